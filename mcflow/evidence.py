@@ -1,0 +1,85 @@
+"""What a procedure or an estimator sees of a batch of replicates. It never sees the truth."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from scipy import special
+
+from mcflow.arrays import Floats
+
+T = TypeVar("T")
+
+
+class NullLaw(Protocol):
+    """The law of one null statistic; hashable, since critical values are cached by it.
+
+    A score is the statistic, or its size if two-sided: the larger, the more significant.
+    """
+
+    @property
+    def two_sided(self) -> bool: ...
+
+    def p_value(self, score: Floats) -> Floats: ...
+
+    def score(self, p_value: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Normal:
+    two_sided: bool = True
+
+    def p_value(self, score: Floats) -> Floats:
+        return special.ndtr(-score) * (1 + self.two_sided)
+
+    def score(self, p_value: Floats) -> Floats:
+        return -special.ndtri(p_value / (1 + self.two_sided))
+
+
+@dataclass(frozen=True)
+class NegatedP:
+    """For evidence that is p-values alone: the statistic is -p."""
+
+    two_sided: bool = False
+
+    def p_value(self, score: Floats) -> Floats:
+        return -score
+
+    def score(self, p_value: Floats) -> Floats:
+        return -p_value
+
+
+@dataclass
+class Evidence:
+    """Test statistics of shape (replicates, m), with no NaN. Real data is a batch of one."""
+
+    statistics: Floats
+    law: NullLaw
+    nulls: Mapping[str, Any] = field(default_factory=dict)
+    """Ways to draw from the joint null, by name; see `mcflow.procedures.resampling`."""
+    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def from_p_values(cls, p: Floats) -> "Evidence":
+        return cls(-p, NegatedP())
+
+    @property
+    def m(self) -> int:
+        return self.statistics.shape[1]
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.abs(self.statistics) if self.law.two_sided else self.statistics
+
+    @cached_property
+    def p(self) -> Floats:
+        """Five times the cost of the random numbers; where it can, compare `scores` instead."""
+        return self.law.p_value(self.scores)
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """`make()`, computed once for all the procedures and levels that see this evidence."""
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
