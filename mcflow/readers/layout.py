@@ -1,0 +1,156 @@
+"""Where the table is in a text file, and how it is written, judged from a sample of its lines."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from mcflow.errors import InputError
+from mcflow.readers.cells import MISSING, decimal_marks, is_value, is_whole
+from mcflow.readers.spreadsheet import unguard
+
+SEPARATORS = "\t;,| "
+_SAMPLED_CHARACTERS = 20_000
+_UNIT = re.compile(r"[(\[].*[)\]]|a\.?u\.?|%|[mµu]?[sv]|hz|units?|-+", re.IGNORECASE)
+
+Row = list[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str
+    width: int
+    start: int
+    """The position of the first row of data among the lines."""
+    header: int | None
+    names: Row | None
+
+
+def split(line: str, separator: str) -> Row:
+    if separator == " ":
+        line = line.replace("\t", " ").strip()
+    if '"' in line:
+        return [
+            c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        ]
+    return [cell.strip() for cell in line.split(separator) if cell or separator != " "]
+
+
+def find_layout(lines: Sequence[str], *, header: bool | None, may_be_a_list: bool) -> Layout:
+    """`lines` has no empty ones. `may_be_a_list` reads `0,5` as one number, not as two."""
+    sample = _sample(lines)
+    separator = max(SEPARATORS, key=lambda mark: _fit(sample, mark, may_be_a_list))
+    rows = [row for line in sample if any(map(is_value, row := split(line, separator)))]
+    if not rows:
+        raise InputError("it has no rows of numbers")
+    width = Counter(map(len, reversed(rows))).most_common(1)[0][0]
+    rows = [row for row in rows if len(row) == width]
+    numeric = [j for j in range(width) if 2 * sum(is_value(row[j]) for row in rows) >= len(rows)]
+
+    above: list[Row] = []
+    for line in lines:
+        row = split(line, separator)
+        if _is_data(row, numeric or range(width), width):
+            break
+        above.append(row)
+    others = [other for other in rows if other != row]
+    position = None if header is False else _header_among(above, width, numeric)
+    if position is None and (_is_numbering(row, others) if header is None else header):
+        position = len(above)
+        above.append(row)
+    if len(above) == len(lines):
+        raise InputError("it has no rows of numbers")
+    names = None if position is None else _names(above[position], width, numeric)
+    decimal = _decimal([row[j] for row in rows for j in numeric])
+    return Layout(separator, decimal, width, len(above), position, names)
+
+
+def _sample(lines: Sequence[str]) -> Sequence[str]:
+    """Lines spread over the file, so that a long preamble or a sorted column cannot mislead."""
+    lines = [line for line in lines[:: max(1, len(lines) // 1000)] if line[0] != "#"] or lines
+    wanted = max(5, _SAMPLED_CHARACTERS // len(lines[len(lines) // 2]))
+    return lines[:: max(1, len(lines) // wanted)]
+
+
+def _fit(sample: Sequence[str], separator: str, may_be_a_list: bool) -> tuple[int, bool]:
+    """The right separator leaves the most fractions whole. Ties go to the first that cuts."""
+    if separator != " " and 2 * sum(separator in line for line in sample) < len(sample):
+        return -1, False
+    rows = [split(line, separator) for line in sample]
+    values = [c for row in rows if may_be_a_list or len(row) > 1 for c in row if is_value(c)]
+    return sum(not is_whole(cell) for cell in values), bool(values)
+
+
+def _is_data(row: Row, numeric: Sequence[int], width: int) -> bool:
+    """Most of its cells are numbers, so a row with one typing error is not taken for a title."""
+    if row[0].startswith("#") and row[0] not in MISSING and not row[0].endswith("!"):
+        return False
+    if width > 1 and all(map(_UNIT.fullmatch, row)):
+        return False
+    if len(row) != width:
+        return all(map(is_value, row)) and not all(map(is_whole, row))
+    cells = [row[j] for j in numeric if row[j]]
+    return 2 * sum(cell in MISSING or _starts_as_number(cell) for cell in cells) >= max(
+        len(cells), 1
+    )
+
+
+def _starts_as_number(cell: str) -> bool:
+    return is_value(cell.strip("<>≤≥=~*%() ")) or cell.startswith("#")
+
+
+def _is_numbering(row: Row, others: list[Row]) -> bool:
+    """Whether a first row of numbers is a header: 0, 1, 2 from pandas, or an atlas's codes."""
+    has_corner = not is_value(row[0])
+    codes = row[has_corner:]
+    if not others or not codes or not all(map(str.isdecimal, codes)):
+        return False
+    counts = [int(code) - int(codes[0]) for code in codes] == list(range(len(codes)))
+    if counts and codes[0] in "01" and (len(codes) > 2 or not row[0]):
+        return True
+    wholes = [is_whole(cell) for other in others for cell in other[1:]]
+    is_unlike_data = 4 * sum(wholes) < len(wholes) and len(set(codes)) == len(codes)
+    return is_unlike_data and (len(codes) > 2 or codes == ["0", "1"])
+
+
+def _names(row: Row, width: int, numeric: Sequence[int]) -> Row | None:
+    """The row as one name for each column, if it has one for most columns of numbers."""
+    if row[0] == "#" and len(row) > width:
+        row = row[1:]
+    elif row[0].startswith("#") and not row[-1].startswith("#"):  # AFNI's "#1 #2" are names
+        row = [row[0].lstrip("# "), *row[1:]]
+    if len(row) == width - 1 and len(row) >= max(numeric, default=0):
+        # Either R left out the corner above the row names, or the rows end with a separator.
+        row = ["", *row] if width - 1 in numeric else [*row, ""]
+    if (
+        len(row) < width
+        or any(row[width:])
+        or 2 * sum(bool(row[j]) for j in numeric) <= len(numeric)
+    ):
+        return None
+    return [unguard(name) for name in row[:width]]
+
+
+def _header_among(above: list[Row], width: int, numeric: Sequence[int]) -> int | None:
+    """The row with the most distinct names, nearest the data: not a title, groups or units."""
+    distinct = {
+        position: len({names[j] for j in numeric if names[j] and not _UNIT.fullmatch(names[j])})
+        for position, row in enumerate(above)
+        if (names := _names(row, width, numeric))
+    }
+    return max(reversed(distinct), key=distinct.__getitem__, default=None)
+
+
+def _decimal(cells: list[str]) -> str:
+    votes = decimal_marks(cells)
+    if any(votes.values()):
+        return max(votes, key=votes.__getitem__)
+    for cell in cells:
+        if "," in cell and is_value(cell):
+            raise InputError(
+                f"'{cell}' may have a decimal comma or a thousands comma; "
+                "save the numbers without thousands separators, or with other than three decimals"
+            )
+    return "."

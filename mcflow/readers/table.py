@@ -1,0 +1,207 @@
+"""The one reader: from a file to cells that know their line."""
+
+import csv
+import io
+import logging
+import lzma
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from fsspec.implementations.local import LocalFileSystem
+
+from mcflow.arrays import Floats
+from mcflow.errors import InputError, unknown
+from mcflow.readers.cells import MISSING, is_value, is_whole, number
+from mcflow.readers.layout import SEPARATORS, Layout, find_layout, split
+from mcflow.readers.spreadsheet import unguard
+
+MAX_BYTES = 256 * 2**20
+MAX_COLUMNS = 100_000
+
+File = str | PathLike[str]
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame
+    """Indexed by line number and column position. A column is numbers, or text yet to be read."""
+    names: list[str] | None = None
+    decimal: str = "."
+
+    @property
+    def width(self) -> int:
+        return self.cells.shape[1]
+
+    def name(self, column: int) -> str:
+        """A column with no name is called by its position, from 1."""
+        return (self.names[column] if self.names else "") or str(column + 1)
+
+    def find(self, name: str) -> int:
+        """The position of a column, by its name in any letter case."""
+        names = [self.name(column) for column in range(self.width)]
+        folded = [known.casefold() for known in names]
+        if name in names:
+            return names.index(name)
+        if name.casefold() in folded:
+            return folded.index(name.casefold())
+        raise unknown("column", name, names)
+
+    def is_text(self, column: int) -> bool:
+        """Whether it holds words. A column of numbers with a few words in it is faulty instead."""
+        cells = self.cells[column]
+        if cells.dtype.kind != "O":
+            return False
+        filled = [cell for cell in map(str.strip, cells.dropna()[:200]) if cell not in MISSING]
+        return 10 * sum(map(is_value, filled)) < len(filled)
+
+    def labels(self, column: int) -> list[str]:
+        cells = self.cells[column].fillna("").astype(str).tolist()
+        return [unguard(cell.strip()) for cell in cells]
+
+    def numbers(self, columns: Sequence[int]) -> Floats:
+        """The values of these columns, with NaN for missing cells."""
+        chosen = self.cells[list(columns)]
+        for column, dtype in zip(columns, chosen.dtypes, strict=True):
+            if dtype.kind == "O":
+                chosen[column] = self._parse(column)
+        values = chosen.to_numpy(float)
+        for row, position in np.argwhere(np.isinf(values))[:1]:
+            raise self.fault(row, columns[position], f"{values[row, position]} is not finite")
+        return values
+
+    def fault(self, row: int, column: int, what: str) -> InputError:
+        place = f"{self.cells.index.name} {self.cells.index[row]}"
+        return InputError(f"{place}, column '{self.name(column)}': {what}")
+
+    def _parse(self, column: int) -> list[float | None]:
+        cells = self.cells[column].fillna("").tolist()
+        values = [number(cell, self.decimal) for cell in cells]
+        if None in values:
+            row = values.index(None)
+            mark = f" with '{self.decimal}' as its decimal mark" if is_value(cells[row]) else ""
+            raise self.fault(row, column, f"{cells[row]!r:.60} is not a number{mark}")
+        return values
+
+
+@contextmanager
+def naming(path: File) -> Iterator[None]:
+    """Put the file's name in front of whatever is refused."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def read_table(path: File, *, header: bool | None = None, may_be_a_list: bool = False) -> Table:
+    content = _content(Path(path))
+    if content.startswith(np.lib.format.MAGIC_PREFIX):
+        return _from_npy(content)
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise InputError("it is neither UTF-8 text nor .npy; save it as CSV in UTF-8") from None
+    lines = text.split("\n")
+    filled = [n for n, line in enumerate(lines) if line.strip(SEPARATORS + "`")]
+    if not filled:
+        raise InputError("the file is empty")
+    lines = [lines[n] for n in filled]
+    line_numbers = np.array(filled) + 1
+    if max(map(lines[-1].strip().count, SEPARATORS[:-1])) > MAX_COLUMNS or (
+        len(lines[-1].split(maxsplit=MAX_COLUMNS)) > MAX_COLUMNS
+    ):
+        raise InputError(f"it has more than {MAX_COLUMNS:,} columns, the limit")
+    try:
+        layout = find_layout(lines, header=header, may_be_a_list=may_be_a_list)
+        cells = _cells(lines[layout.start :], line_numbers[layout.start :], layout)
+    except csv.Error as error:
+        raise InputError(f"it is not a table: {error}") from None
+    skipped = [n for n in range(layout.start) if n != layout.header]
+    if skipped:
+        first = f"line {line_numbers[skipped[0]]}: {lines[skipped[0]]!r:.60}"
+        log.info("%s: skipped %d line(s) above the data, from %s", path, len(skipped), first)
+    width, first_row = layout.width, split(lines[layout.start], layout.separator)
+    while not (first_row[width - 1] or (layout.names and layout.names[width - 1])):
+        if cells[width - 1].notna().any():
+            break
+        width -= 1  # every row ends with a separator
+    return Table(cells.iloc[:, :width], layout.names and layout.names[:width], layout.decimal)
+
+
+def _content(path: Path) -> bytes:
+    too_large = InputError(f"it holds more than {MAX_BYTES >> 20} MiB, the limit")
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise too_large
+        with LocalFileSystem().open(path.absolute(), "rb", compression="infer") as file:
+            content = file.read(MAX_BYTES + 1)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
+    if len(content) > MAX_BYTES:
+        raise too_large
+    return content
+
+
+def _from_npy(content: bytes) -> Table:
+    try:
+        array = np.load(io.BytesIO(content), allow_pickle=False)
+    except (ValueError, MemoryError) as error:
+        raise InputError(f"cannot read the array: {error}") from None
+    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu" or not array.size:
+        raise InputError(f"expected a table of real numbers, not {array.dtype} {array.shape}")
+    return Table(pd.DataFrame(array.astype(float), pd.RangeIndex(1, len(array) + 1, name="row")))
+
+
+def _cells(lines: list[str], line_numbers: np.ndarray, layout: Layout) -> pd.DataFrame:
+    def check_widths(rows: Sequence[int] | np.ndarray) -> None:
+        for row in rows:
+            cells = split(lines[row], layout.separator)
+            if len(cells) != layout.width:
+                raise InputError(
+                    f"line {line_numbers[row]} has {len(cells)} cell(s) where other rows have "
+                    f"{layout.width}: {lines[row]!r:.60}"
+                )
+
+    body = "\n".join(lines)
+    if "\n#" in body:
+        kept = [n for n, line in enumerate(lines) if not line.startswith(("# ", "##"))]
+        lines, line_numbers = [lines[n] for n in kept], line_numbers[kept]
+        body = "\n".join(lines)
+    check_widths([0])
+    # Row names stay as typed, be they "007" or "NA".
+    first = split(lines[0], layout.separator)[0]
+    is_named = layout.width > 1 and (is_whole(first) or not is_value(first))
+    try:
+        cells = pd.read_csv(
+            io.BytesIO(body.encode()),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            decimal=layout.decimal,
+            header=None,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=list(MISSING),
+            converters={0: str} if is_named else None,
+            float_precision="round_trip",
+            low_memory=False,
+        )
+    except pd.errors.ParserError:
+        cells = pd.DataFrame()
+    if cells.shape != (len(lines), layout.width):
+        for n, line in zip(line_numbers, lines, strict=True):
+            if line.count('"') % 2:
+                raise InputError(f"line {n} has a quotation mark that does not close")
+        check_widths(range(len(lines)))
+        raise InputError("it is not a table")
+    check_widths(np.flatnonzero(cells[layout.width - 1].isna()))  # pandas pads a short row
+    for column, dtype in enumerate(cells.dtypes):
+        if dtype in (object, bool):  # pandas made flags of "true", or huge integers
+            cells[column] = cells[column].map(str, na_action="ignore")
+    return cells.set_axis(pd.Index(line_numbers, name="line"))
