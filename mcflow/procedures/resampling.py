@@ -1,0 +1,154 @@
+"""maxT and Romano-Wolf: one single step and one step-down, on any draws from the joint null.
+
+Methods 5.3, 5.4, 5.7 and 5.8 of Roux (2018). They differ only in the entry of `Evidence.nulls`
+that they read: "oracle", "estimated" or "bootstrap".
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mcflow.arrays import Bools, Floats, Ints
+from mcflow.errors import InputError
+from mcflow.evidence import Evidence
+from mcflow.kernels import kernel
+
+
+class NullDraws(Protocol):
+    """An entry of `Evidence.nulls`: centred draws of all m statistics, on their scale."""
+
+    @property
+    def resamples(self) -> int:
+        """The number of draws in a pool."""
+
+    @property
+    def run(self) -> int:
+        """Replicates to a pool: replicate i is compared with pool i // run."""
+
+    def chunks(self, pool: int) -> Iterator[Floats]:
+        """The pool's signed draws, the same at each call, in arrays of shape (draws, m).
+
+        A chunk is read before any other is asked for, so all may share a buffer. The iterator
+        may be left or resumed at any point. Column-major float32 is read with no copy.
+        """
+
+
+def null_draws(evidence: Evidence, name: str) -> NullDraws:
+    if name not in evidence.nulls:
+        raise InputError(f"this procedure needs {name} draws from the joint null; there are none")
+    return evidence.nulls[name]
+
+
+def resampling_p(exceedances: Ints, draws: int) -> Floats:
+    """The observed value counts as a draw, so that the p-value is valid and never 0."""
+    return (1 + exceedances) / (1 + draws)
+
+
+@kernel
+def _count_exceedances(
+    draws: Floats, two_sided: bool, order: Ints, scores: Floats, single: Ints, stepped: Ints
+) -> int:
+    """Add a chunk of shape (m, draws) to the counts of a pool's replicates.
+
+    All else is by rank, least significant first. Returns the least count of a top rank.
+    """
+    m, width = draws.shape
+    largest = np.empty(width, np.float32)
+    flip = np.float32(-1 if two_sided else 1)
+    least = np.iinfo(np.int32).max
+    for row in range(len(order)):
+        for b in range(width):
+            largest[b] = -np.inf
+        for rank in range(m):
+            hypothesis, score, count = order[row, rank], scores[row, rank], np.int32(0)
+            for b in range(width):
+                draw = draws[hypothesis, b]
+                top = max(largest[b], max(draw, flip * draw))
+                largest[b] = top
+                count = np.int32(count + (top >= score))
+            stepped[row, rank] += count
+        count = np.int32(0)
+        for rank in range(m - 1, -1, -1):
+            if count < width:  # else every draw also exceeds the scores that are left
+                score, count = scores[row, rank], np.int32(0)
+                for b in range(width):
+                    count = np.int32(count + (largest[b] >= score))
+            single[row, rank] += count
+        least = min(least, single[row, m - 1])
+    return least
+
+
+class _Tally:
+    """For each score, the draws so far whose maximum reaches it.
+
+    The maximum is over all hypotheses (`single`), or over those ranked no higher (`stepped`).
+    """
+
+    def __init__(self, evidence: Evidence, null: NullDraws) -> None:
+        self.null, self.two_sided = null, evidence.law.two_sided
+        self.order = np.argsort(evidence.scores, axis=1)
+        # Rounded as the draws are, so that a tie stays a tie.
+        self.scores = np.take_along_axis(evidence.scores, self.order, 1).astype(np.float32)
+        self.single = np.zeros(self.order.shape, np.int32)
+        self.stepped = np.zeros(self.order.shape, np.int32)
+        pools = range(-(-len(self.order) // null.run) if evidence.m else 0)
+        self.unread = {pool: null.chunks(pool) for pool in pools}
+        self.enough = 0
+
+    def draw_until(self, enough: int) -> None:
+        """Read each pool to its end, or until all of its scores have `enough` exceedances."""
+        if enough <= self.enough:
+            return
+        self.enough, run = enough, self.null.run
+        for pool, chunks in list(self.unread.items()):
+            rows = slice(pool * run, (pool + 1) * run)
+            ranked = self.order[rows], self.scores[rows], self.single[rows], self.stepped[rows]
+            for chunk in chunks:
+                draws = np.ascontiguousarray(chunk.T, np.float32)
+                if _count_exceedances(draws, self.two_sided, *ranked) >= enough:
+                    break
+            else:
+                del self.unread[pool]
+
+    def exceedances(self, stepdown: bool) -> Ints:
+        ranked = self.single
+        if stepdown:  # a hypothesis falls only after all those above it
+            ranked = np.maximum.accumulate(self.stepped[:, ::-1], axis=1)[:, ::-1]
+        counts = np.empty_like(self.single)
+        np.put_along_axis(counts, self.order, ranked, 1)
+        return counts
+
+
+@dataclass(frozen=True)
+class MaxT:
+    """Compare each score with the largest null draw, among all or among those not yet rejected."""
+
+    name: str
+    needs: str
+    stepdown: bool
+
+    def reject(self, evidence: Evidence, alpha: float) -> Bools:
+        """Exactly `adjusted(evidence) <= alpha`, but stops drawing once nothing can be rejected."""
+        resamples = null_draws(evidence, self.needs).resamples
+        too_many = int(np.sum(resampling_p(np.arange(resamples + 1), resamples) <= alpha))
+        return self._exceedances(evidence, too_many) < too_many
+
+    def adjusted(self, evidence: Evidence) -> Floats:
+        resamples = null_draws(evidence, self.needs).resamples
+        return resampling_p(self._exceedances(evidence, resamples), resamples)
+
+    def _exceedances(self, evidence: Evidence, enough: int) -> Ints:
+        null = null_draws(evidence, self.needs)
+        tally = evidence.shared((_Tally, self.needs), lambda: _Tally(evidence, null))
+        tally.draw_until(enough)
+        return tally.exceedances(self.stepdown)
+
+
+maxt = MaxT("maxt", "estimated", stepdown=False)
+maxt_stepdown = MaxT("maxt_stepdown", "estimated", stepdown=True)
+maxt_oracle = MaxT("maxt_oracle", "oracle", stepdown=False)
+maxt_oracle_stepdown = MaxT("maxt_oracle_stepdown", "oracle", stepdown=True)
+romano_wolf = MaxT("romano_wolf", "bootstrap", stepdown=False)
+romano_wolf_stepdown = MaxT("romano_wolf_stepdown", "bootstrap", stepdown=True)

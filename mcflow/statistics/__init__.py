@@ -1,0 +1,29 @@
+"""Tests of all pairwise correlations, as plain array code. Real data is a batch of one."""
+
+from mcflow.statistics.bootstrap import BootstrapDraws, MultiplierDraws
+from mcflow.statistics.correlations import (
+    correlation_matrix,
+    dual_matrix,
+    pairs,
+    residuals,
+    standardise,
+    upper,
+)
+from mcflow.statistics.limit import LimitDraws
+from mcflow.statistics.noise import draw_keys
+from mcflow.statistics.pair_statistics import STATISTICS, omega
+
+__all__ = [
+    "STATISTICS",
+    "BootstrapDraws",
+    "LimitDraws",
+    "MultiplierDraws",
+    "correlation_matrix",
+    "draw_keys",
+    "dual_matrix",
+    "omega",
+    "pairs",
+    "residuals",
+    "standardise",
+    "upper",
+]

@@ -1,0 +1,53 @@
+"""Sample and partial correlations. Data has shape (..., n, d); pairs i < j run row by row."""
+
+from functools import cache
+
+import numpy as np
+
+from mcflow.arrays import Floats, Ints
+
+
+@cache
+def pairs(d: int) -> tuple[Ints, Ints]:
+    """The two ends of each of the d (d - 1) / 2 hypotheses."""
+    first, second = np.triu_indices(d, 1)
+    return first, second
+
+
+def upper(matrix: Floats) -> Floats:
+    """The entry of each pair, of shape (..., m)."""
+    d = matrix.shape[-1]
+    first, second = pairs(d)
+    return np.take(matrix.reshape(*matrix.shape[:-2], d * d), first * d + second, axis=-1)
+
+
+def standardise(data: Floats) -> Floats:
+    """Columns of mean 0 and mean square 1. None may be flat."""
+    centred = data - data.mean(axis=-2, keepdims=True)
+    squares = np.einsum("...ki,...ki->...i", centred, centred)
+    return centred * np.sqrt(data.shape[-2] / squares)[..., None, :]
+
+
+def to_correlation(covariance: Floats) -> Floats:
+    scale = np.diagonal(covariance, axis1=-2, axis2=-1) ** -0.5
+    return covariance * scale[..., :, None] * scale[..., None, :]
+
+
+def correlation_matrix(data: Floats) -> Floats:
+    centred = data - data.mean(axis=-2, keepdims=True)
+    return to_correlation(centred.mT @ centred)
+
+
+def dual_matrix(correlation: Floats) -> Floats:
+    """The inverse with a unit diagonal. Off the diagonal it is minus the partial correlations."""
+    return to_correlation(np.linalg.inv(correlation))
+
+
+def residuals(data: Floats) -> Floats:
+    """Each column's standardised residual on all the others; the data must have rank d.
+
+    Their correlation matrix is `dual_matrix` of the data's. So a test of partial correlations
+    is a test of the correlations of the residuals, with the sign changed.
+    """
+    standard = standardise(data)
+    return standardise(standard @ np.linalg.inv(standard.mT @ standard))
