@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mcflow.arrays import Floats
+from mcflow.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -11,7 +11,7 @@ class Outcomes:
 
     rejections: Floats
     false_rejections: Floats
-    m1: Floats | int
+    m1: Ints | int
     """The number of non-nulls: one for all, or one for each replicate."""
     fdp: Floats | None = None
     """A sampler's own unbiased stand-in for the false discovery proportion."""

@@ -28,9 +28,9 @@ def kernel(function: Any = None, /, *, reorder: bool = False, inline: bool = Fal
         return partial(kernel, reorder=reorder, inline=inline)
     compiled = numba.njit(
         nogil=True,
+        forceinline=inline,
         error_model="numpy",
         fastmath={"reassoc", "contract", "nsz"} if reorder else False,
-        inline="always" if inline else "never",
     )(function)
     folder, theirs = _cache_folder(), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder

@@ -1,0 +1,127 @@
+"""Applying procedures to evidence, and counting what they reject.
+
+A procedure is any object with one of:
+- `critical_values(m, alpha)`, m non-decreasing levels, and a `direction`, "up" or "down";
+- `reject(evidence, alpha)`, booleans of shape (replicates, m).
+With `adjusted(evidence)` it also gives adjusted p-values. With `needs`, it names the null draws
+that the evidence must offer.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mcflow.arrays import Bools, Floats, Ints
+from mcflow.errors import InputError
+from mcflow.evidence import Evidence, NullLaw
+from mcflow.kernels import kernel
+from mcflow.kernels.stepwise import count_stepwise, tile_shape
+from mcflow.outcomes import Outcomes
+from mcflow.randomness import Workspace
+
+
+class Rule(NamedTuple):
+    """A procedure at a level."""
+
+    procedure: Any
+    alpha: float
+
+
+def is_stepwise(procedure: Any) -> bool:
+    return hasattr(procedure, "critical_values")
+
+
+def critical_values(rule: Rule, m: int) -> Floats:
+    """The checked critical values of a stepwise rule."""
+    name = type(rule.procedure).__name__
+    if getattr(rule.procedure, "direction", None) not in ("up", "down"):
+        raise InputError(f"{name}.direction must be 'up' or 'down'")
+    values = np.asarray(rule.procedure.critical_values(m, rule.alpha), float)
+    if values.shape != (m,) or not (np.diff(values, prepend=0) >= 0).all():
+        raise InputError(f"{name}.critical_values must return {m} non-decreasing levels")
+    return np.minimum(values, 1)
+
+
+def count_outcomes(
+    rules: Sequence[Rule], evidence: Evidence, is_null: Bools, workspace: Workspace
+) -> Outcomes:
+    replicates = len(evidence.statistics)
+    counts = np.empty((2, len(rules), replicates))
+    truth = np.atleast_2d(is_null)
+    m0 = np.empty(replicates, np.int64)
+    m0[:] = np.count_nonzero(truth, axis=1) if len(truth) > 1 else np.count_nonzero(truth)
+    stepwise = [row for row, rule in enumerate(rules) if is_stepwise(rule.procedure)]
+    if len(stepwise) == len(rules):
+        _count_stepwise(rules, evidence, truth, m0, workspace, counts)
+    else:
+        if stepwise:
+            theirs, chosen = counts[:, stepwise].copy(), [rules[row] for row in stepwise]
+            _count_stepwise(chosen, evidence, truth, m0, workspace, theirs)
+            counts[:, stepwise] = theirs
+        for row, rule in enumerate(rules):
+            if row not in stepwise:
+                _count_rejected(_rejected(rule, evidence), truth, counts[0, row], counts[1, row])
+    m1 = evidence.m - (m0 if len(truth) > 1 else int(m0[0]))
+    return Outcomes(counts[0], counts[1], m1)
+
+
+def _rejected(rule: Rule, evidence: Evidence) -> Bools:
+    rejected = np.ascontiguousarray(rule.procedure.reject(evidence, rule.alpha))
+    if rejected.dtype != bool or rejected.shape != evidence.statistics.shape:
+        raise InputError(
+            f"a procedure must return booleans of shape {evidence.statistics.shape},"
+            f" not {rejected.dtype} of shape {rejected.shape}"
+        )
+    return rejected
+
+
+def _count_stepwise(
+    rules: Sequence[Rule],
+    evidence: Evidence,
+    truth: Bools,
+    m0: Ints,
+    workspace: Workspace,
+    out: Floats,
+) -> None:
+    m, law = evidence.m, evidence.law
+    cutoffs, steps_down = workspace.latest(
+        "cutoffs", (tuple(rules), m, law), lambda: _cutoffs(rules, m, law)
+    )
+    statistics = np.ascontiguousarray(evidence.statistics, float)
+    if len(truth) > 1 or not truth[0, : m0[0]].all():
+        ordered = workspace.buffer("nulls first", statistics.shape)
+        _put_nulls_first(statistics, truth, ordered)
+        statistics = ordered
+    tile = workspace.buffer("tile", tile_shape(m))
+    count_stepwise(statistics, law.two_sided, m0, cutoffs, steps_down, tile, out)
+
+
+def _cutoffs(rules: Sequence[Rule], m: int, law: NullLaw) -> tuple[Floats, Bools]:
+    cutoffs = np.full((len(rules), m + 2), np.inf)
+    for row, rule in zip(cutoffs, rules, strict=True):
+        # Rounding must not make a cutoff rise, or the iteration might never end.
+        np.minimum.accumulate(law.score(critical_values(rule, m)), out=row[1:-1])
+    cutoffs[:, -1] = cutoffs[:, -2]
+    return cutoffs, np.array([rule.procedure.direction == "down" for rule in rules])
+
+
+@kernel
+def _put_nulls_first(statistics: Floats, truth: Bools, out: Floats) -> None:
+    replicates, m = statistics.shape
+    for row in range(replicates):
+        is_null, front, back = truth[min(row, len(truth) - 1)], 0, m - 1
+        for i in range(m):
+            out[row, np.uint64(front if is_null[i] else back)] = statistics[row, i]
+            front += is_null[i]
+            back -= not is_null[i]
+
+
+@kernel
+def _count_rejected(rejected: Bools, truth: Bools, total: Floats, false: Floats) -> None:
+    for row in range(len(rejected)):
+        truth_row, all_count, false_count = min(row, len(truth) - 1), 0, 0
+        for i in range(rejected.shape[1]):
+            all_count += rejected[row, i]
+            false_count += rejected[row, i] & truth[truth_row, i]
+        total[row], false[row] = all_count, false_count

@@ -1,0 +1,96 @@
+"""The classical procedures. Each is one formula, which gives its critical values for simulation
+and its adjusted p-values for data."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from mcflow.arrays import Floats
+from mcflow.evidence import Evidence
+from mcflow.procedures.ranking import make_monotone, on_sorted
+
+Ranks = Floats | float
+
+
+@dataclass(frozen=True)
+class Stepwise:
+    """The k-th smallest of m p-values is corrected as for `tests(k, m)` tests: a fraction, kept
+    as (numerator, denominator) so that round figures give round results."""
+
+    name: str
+    direction: Literal["up", "down"]
+    tests: Callable[[Floats, int], tuple[Ranks, Ranks]]
+    sidak: bool = False
+    single_step: bool = False
+
+    def levels(self, p: Floats) -> Floats:
+        """For sorted p-values, the least alpha at which each meets its critical value."""
+        over, under = self._tests(p.shape[-1])
+        if self.sidak:
+            with np.errstate(divide="ignore"):
+                return np.where(over == under, p, -np.expm1(np.log1p(-p) * over / under))
+        return p * over / under
+
+    def critical_values(self, m: int, alpha: float) -> Floats:
+        over, under = self._tests(m)
+        share = np.ones(m) * under / over
+        values = -np.expm1(np.log1p(-alpha) * share) if self.sidak else alpha * share
+        # Settle the last bits, so that p is rejected exactly when its adjusted p is at most alpha.
+        for _ in range(4):
+            above, below = np.nextafter(values, 2), np.nextafter(values, 0)
+            too_large, room = self.levels(values) > alpha, self.levels(above) <= alpha
+            if not (too_large | room).any():
+                break
+            values = np.where(too_large, below, np.where(room, above, values))
+        return values
+
+    def adjusted(self, evidence: Evidence) -> Floats:
+        if self.single_step:
+            return self.levels(evidence.p)
+        return on_sorted(evidence.p, self.adjusted_in_order)
+
+    def adjusted_in_order(self, p: Floats) -> Floats:
+        return make_monotone(self.levels(p), self.direction == "up")
+
+    def _tests(self, m: int) -> tuple[Ranks, Ranks]:
+        return self.tests(np.arange(1.0, m + 1), m)
+
+
+def harmonic(m: int) -> float:
+    """1 + 1/2 + ... + 1/m."""
+    return float(
+        np.sum(1 / np.arange(1, m + 1)) if m < 100 else special.psi(m + 1) + np.euler_gamma
+    )
+
+
+def _one(k: Floats, m: int) -> tuple[Ranks, Ranks]:
+    return 1, 1
+
+
+def _all(k: Floats, m: int) -> tuple[Ranks, Ranks]:
+    return m, 1
+
+
+def _remaining(k: Floats, m: int) -> tuple[Ranks, Ranks]:
+    return m + 1 - k, 1
+
+
+def _linear(k: Floats, m: int) -> tuple[Ranks, Ranks]:
+    return m, k
+
+
+def _linear_for_any_dependence(k: Floats, m: int) -> tuple[Ranks, Ranks]:
+    return m * harmonic(m), k
+
+
+uncorrected = Stepwise("uncorrected", "up", _one, single_step=True)
+bonferroni = Stepwise("bonferroni", "up", _all, single_step=True)
+sidak = Stepwise("sidak", "up", _all, sidak=True, single_step=True)
+holm = Stepwise("holm", "down", _remaining)
+holm_sidak = Stepwise("holm_sidak", "down", _remaining, sidak=True)
+hochberg = Stepwise("hochberg", "up", _remaining)
+bh = Stepwise("bh", "up", _linear)
+by = Stepwise("by", "up", _linear_for_any_dependence)
