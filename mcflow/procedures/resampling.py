@@ -6,6 +6,7 @@ that they read: "oracle", "estimated" or "bootstrap".
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -31,7 +32,7 @@ class NullDraws(Protocol):
         """The pool's signed draws, the same at each call, in arrays of shape (draws, m).
 
         A chunk is read before any other is asked for, so all may share a buffer. The iterator
-        may be left or resumed at any point. Column-major float32 is read with no copy.
+        may be dropped early. Column-major float32 is read with no copy.
         """
 
 
@@ -94,23 +95,25 @@ class _Tally:
         self.single = np.zeros(self.order.shape, np.int32)
         self.stepped = np.zeros(self.order.shape, np.int32)
         pools = range(-(-len(self.order) // null.run) if evidence.m else 0)
-        self.unread = {pool: null.chunks(pool) for pool in pools}
-        self.enough = 0
+        self.read = [0 for _ in pools]  # chunks
+        self.least = [0.0 for _ in pools]  # exceedances of any top score; infinite once all is read
 
     def draw_until(self, enough: int) -> None:
         """Read each pool to its end, or until all of its scores have `enough` exceedances."""
-        if enough <= self.enough:
-            return
-        self.enough, run = enough, self.null.run
-        for pool, chunks in list(self.unread.items()):
-            rows = slice(pool * run, (pool + 1) * run)
+        for pool, read in enumerate(self.read):
+            if self.least[pool] >= enough:
+                continue
+            rows = slice(pool * self.null.run, (pool + 1) * self.null.run)
             ranked = self.order[rows], self.scores[rows], self.single[rows], self.stepped[rows]
-            for chunk in chunks:
+            # Drawn again from the start: an iterator kept for later would hold its data too.
+            for chunk in islice(self.null.chunks(pool), read, None):
                 draws = np.ascontiguousarray(chunk.T, np.float32)
-                if _count_exceedances(draws, self.two_sided, *ranked) >= enough:
+                self.least[pool] = _count_exceedances(draws, self.two_sided, *ranked)
+                self.read[pool] += 1
+                if self.least[pool] >= enough:
                     break
             else:
-                del self.unread[pool]
+                self.least[pool] = np.inf
 
     def exceedances(self, stepdown: bool) -> Ints:
         ranked = self.single

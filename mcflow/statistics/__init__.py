@@ -12,16 +12,19 @@ from mcflow.statistics.correlations import (
 from mcflow.statistics.limit import LimitDraws
 from mcflow.statistics.noise import draw_keys
 from mcflow.statistics.pair_statistics import STATISTICS, omega
+from mcflow.statistics.pair_test import PairTest, pair_evidence
 
 __all__ = [
     "STATISTICS",
     "BootstrapDraws",
     "LimitDraws",
     "MultiplierDraws",
+    "PairTest",
     "correlation_matrix",
     "draw_keys",
     "dual_matrix",
     "omega",
+    "pair_evidence",
     "pairs",
     "residuals",
     "standardise",

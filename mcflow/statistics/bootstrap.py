@@ -1,7 +1,7 @@
 """Bootstrap draws of the statistics: all resamples as one product with a matrix of weights."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,6 @@ from mcflow.statistics.pair_statistics import SecondOrder, Statistic, product_mo
 
 # A resampled variance below this share of its mean square is rounding error: the column is flat.
 _FLAT = np.float32(1e-5)
-_SLAB = 512
 
 
 @kernel
@@ -25,9 +24,9 @@ def _weighted_sums(columns: Floats, terms: Ints, weights: Floats, out: Floats) -
     The products are formed a slab at a time, since all of them would take n m floats.
     """
     n = columns.shape[1]
-    slab = np.empty((min(_SLAB, len(terms)), n), np.float32)
-    for start in range(0, len(terms), _SLAB):
-        size = min(_SLAB, len(terms) - start)
+    slab = np.empty((min(len(terms), 512, 1 + 2**23 // n), n), np.float32)
+    for start in range(0, len(terms), len(slab)):
+        size = min(len(slab), len(terms) - start)
         for t in range(size):
             left, right = columns[terms[start + t, 0]], columns[terms[start + t, 1]]
             for k in range(n):
@@ -83,7 +82,7 @@ class _WeightedRows:
     keys: Ints
     """One for each replicate."""
     resamples: int
-    run = 1
+    run: int = field(default=1, init=False)
 
     @cached_property
     def _standard(self) -> Floats:
