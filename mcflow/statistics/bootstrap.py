@@ -18,7 +18,7 @@ _FLAT = np.float32(1e-5)
 
 
 @kernel
-def _weighted_sums(columns: Floats, terms: Ints, weights: Floats, out: Floats) -> None:
+def weighted_sums(columns: Floats, terms: Ints, weights: Floats, out: Floats) -> None:
     """out[t, b] = the sum over rows of weights[b] times the two columns that terms[t] names.
 
     The products are formed a slab at a time, since all of them would take n m floats.
@@ -76,7 +76,9 @@ def _pivots(sums: Floats, d: int, n: int, centre: Floats, out: Floats) -> None:
 
 
 @dataclass
-class _WeightedRows:
+class WeightedRows:
+    """The base of null draws that are weighted sums over the rows, of products of columns."""
+
     data: Floats
     """Shape (replicates, n, d). For partial correlations, pass the `residuals`."""
     keys: Ints
@@ -110,7 +112,7 @@ class _WeightedRows:
 
 
 @dataclass
-class BootstrapDraws(_WeightedRows):
+class BootstrapDraws(WeightedRows):
     """T* - T over resamples of the rows; for the second-order statistic, its pivot."""
 
     statistic: Statistic
@@ -139,7 +141,7 @@ class BootstrapDraws(_WeightedRows):
         centre = self._centres[pool]
         for index, draws in spans(self.resamples, len(weights)):
             self.fill_weights(self.keys[pool], index * len(weights), weights)
-            _weighted_sums(self._columns[pool], terms, weights, sums)
+            weighted_sums(self._columns[pool], terms, weights, sums)
             if isinstance(self.statistic, SecondOrder):
                 _pivots(sums, d, n, centre, out)
             else:
@@ -150,7 +152,7 @@ class BootstrapDraws(_WeightedRows):
 
 
 @dataclass
-class MultiplierDraws(_WeightedRows):
+class MultiplierDraws(WeightedRows):
     """Gaussian draws with the sample correlations of the pairs' products.
 
     This is the second-order statistic's own estimate of Omega, which assumes no Gaussian data.
@@ -169,5 +171,5 @@ class MultiplierDraws(_WeightedRows):
         for index, draws in spans(self.resamples, len(weights)):
             fill_gaussian(self.keys[pool], index * weights.size, weights.reshape(-1))
             weights -= weights.mean(axis=1, keepdims=True)  # the same as centring the products
-            _weighted_sums(self._columns[pool], terms, weights, sums)
+            weighted_sums(self._columns[pool], terms, weights, sums)
             yield np.multiply(sums, self._scales[pool, :, None], out=out).T[:draws]
