@@ -4,6 +4,7 @@ from mcflow.statistics.bootstrap import BootstrapDraws, MultiplierDraws
 from mcflow.statistics.correlations import (
     correlation_matrix,
     dual_matrix,
+    from_upper,
     pairs,
     residuals,
     standardise,
@@ -23,6 +24,7 @@ __all__ = [
     "correlation_matrix",
     "draw_keys",
     "dual_matrix",
+    "from_upper",
     "omega",
     "pair_evidence",
     "pairs",

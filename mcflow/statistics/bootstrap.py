@@ -1,6 +1,6 @@
 """Bootstrap draws of the statistics: all resamples as one product with a matrix of weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -54,24 +54,23 @@ def _correlations(sums: Floats, d: int, n: int, out: Floats) -> None:
 
 
 @kernel(reorder=True)
-def _pivots(sums: Floats, d: int, n: int, centre: Floats, out: Floats) -> None:
-    """sqrt(n) (mean(Y*) - mean(Y)) / sd(Y*), from the sums of x, x^2, xy, x^2 y, x y^2, x^2 y^2."""
+def _second_order(sums: Floats, d: int, n: int, out: Floats) -> None:
+    """mean(Y) / sd(Y), from the sums of x, x^2, xy, x^2 y, x y^2 and x^2 y^2."""
     m, width = out.shape
-    share, root, two = np.float32(1 / n), np.float32(np.sqrt(n)), np.float32(2)
+    share, two = np.float32(1 / n), np.float32(2)
     pair = 0
     for i in range(d):
         for j in range(i + 1, d):
             xy, xxy = sums[2 * d + pair], sums[2 * d + m + pair]
             xyy, xxyy = sums[2 * d + 2 * m + pair], sums[2 * d + 3 * m + pair]
-            observed = centre[pair]
             for b in range(width):
                 u, v = share * sums[i, b], share * sums[j, b]
                 mean = share * xy[b] - u * v
                 total = xxyy[b] - two * (v * xxy[b] + u * xyy[b] - two * u * v * xy[b])
                 total += v * v * sums[d + i, b] + u * u * sums[d + j, b]
                 variance = share * total - np.float32(3) * (u * v) * (u * v) - mean * mean
-                pivot = root * (mean - observed) / np.sqrt(variance)
-                out[pair, b] = pivot if variance > _FLAT * share * xxyy[b] else 0
+                ratio = mean / np.sqrt(variance)
+                out[pair, b] = ratio if variance > _FLAT * share * xxyy[b] else 0
             pair += 1
 
 
@@ -113,11 +112,9 @@ class WeightedRows:
 
 @dataclass
 class BootstrapDraws(WeightedRows):
-    """T* - T over resamples of the rows; for the second-order statistic, its pivot."""
+    """T* - T over resamples of the rows."""
 
     statistic: Statistic
-    fill_weights: Callable[[np.uint64, int, Floats], None] = fill_counts
-    """(key, first resample, out): fills (draws, n) with each row's count. A row sums to n."""
 
     @cached_property
     def _buffers(self) -> tuple[Ints, Floats, Floats, Floats]:
@@ -130,24 +127,26 @@ class BootstrapDraws(WeightedRows):
 
     @cached_property
     def _centres(self) -> Floats:
+        if isinstance(self.statistic, SecondOrder):
+            return self.statistic(self.data, 1).astype(np.float32)
         r = upper(self._standard.mT @ self._standard) / self.data.shape[1]
-        if not isinstance(self.statistic, SecondOrder):
-            r = self.statistic.f(np.clip(r, -SURELY_LINKED, SURELY_LINKED))
-        return r.astype(np.float32)
+        return self.statistic.f(np.clip(r, -SURELY_LINKED, SURELY_LINKED)).astype(np.float32)
 
     def chunks(self, pool: int) -> Iterator[Floats]:
         _, n, d = self.data.shape
         terms, weights, sums, out = self._buffers
         centre = self._centres[pool]
         for index, draws in spans(self.resamples, len(weights)):
-            self.fill_weights(self.keys[pool], index * len(weights), weights)
+            fill_counts(self.keys[pool], index * len(weights), weights)
             weighted_sums(self._columns[pool], terms, weights, sums)
             if isinstance(self.statistic, SecondOrder):
-                _pivots(sums, d, n, centre, out)
+                _second_order(sums, d, n, out)
+                resampled = out
             else:
                 _correlations(sums, d, n, out)
-                np.subtract(self.statistic.f(out), centre[:, None], out=out)
-                out *= np.float32((n - self.statistic.lost) ** 0.5)
+                resampled = self.statistic.f(out)
+            np.subtract(resampled, centre[:, None], out=out)
+            out *= np.float32((n - self.statistic.lost) ** 0.5)
             yield out.T[:draws]
 
 

@@ -1,13 +1,13 @@
 """Sample and partial correlations. Data has shape (..., n, d); pairs i < j run row by row."""
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from mcflow.arrays import Floats, Ints
 
 
-@cache
+@lru_cache(maxsize=4)
 def pairs(d: int) -> tuple[Ints, Ints]:
     """The two ends of each of the d (d - 1) / 2 hypotheses."""
     first, second = np.triu_indices(d, 1)
@@ -19,6 +19,26 @@ def upper(matrix: Floats) -> Floats:
     d = matrix.shape[-1]
     first, second = pairs(d)
     return np.take(matrix.reshape(*matrix.shape[:-2], d * d), first * d + second, axis=-1)
+
+
+def from_upper(values: Floats, d: int) -> Floats:
+    """The symmetric matrices with a unit diagonal whose pairs hold `values`."""
+    padded = np.concatenate([values, np.ones((*values.shape[:-1], 1))], axis=-1)
+    return np.take(padded, _pair_numbers(d), axis=-1)
+
+
+@lru_cache(maxsize=4)
+def _pair_numbers(d: int) -> Ints:
+    """The pair that each entry of a matrix belongs to; m on the diagonal."""
+    first, second = pairs(d)
+    numbers = np.full((d, d), len(first))
+    numbers[first, second] = numbers[second, first] = np.arange(len(first))
+    return numbers
+
+
+def cholesky(correlation: Floats) -> Floats:
+    """The lower factor. A ridge too small to show in any statistic admits singular matrices."""
+    return np.linalg.cholesky(correlation + 1e-10 * np.eye(correlation.shape[-1]))
 
 
 def standardise(data: Floats) -> Floats:

@@ -9,12 +9,9 @@ import numpy as np
 from mcflow.arrays import Floats, Ints
 from mcflow.kernels import kernel
 from mcflow.statistics.chunks import SURELY_LINKED, chunk_width, spans
-from mcflow.statistics.correlations import upper
+from mcflow.statistics.correlations import cholesky, upper
 from mcflow.statistics.noise import fill_gaussian
 from mcflow.statistics.pair_statistics import Statistic
-
-# Lets a singular matrix (n <= d) be factored, and is lost in the rounding to float32.
-_RIDGE = 1e-9
 
 
 @kernel(reorder=True)
@@ -64,7 +61,7 @@ class LimitDraws:
 
     @cached_property
     def _forms(self) -> list[Floats]:
-        factor = np.linalg.cholesky(self.correlation + _RIDGE * np.eye(self.correlation.shape[-1]))
+        factor = cholesky(self.correlation)
         r = np.clip(upper(self.correlation), -SURELY_LINKED, SURELY_LINKED)
         return [part.astype(np.float32) for part in (factor, *self.statistic.linear_form(r))]
 

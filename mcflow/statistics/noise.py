@@ -53,16 +53,14 @@ def _log(x: np.float32) -> np.float32:
 
 @kernel
 def fill_gaussian(key: np.uint64, start: int, out: Floats) -> None:
-    """Box-Muller normals in a flat float32 array of even size, from word start / 2 on."""
-    half = out.size // 2
-    first, second = out[:half], out[half:]
-    for i in range(half):
+    """Box-Muller normals number start, start + 1, ..., as float32; start and size are even."""
+    for i in range(out.size // 2):
         word = _word(key, start // 2 + i)
         uniform = (f32(np.uint32(word >> u64(32))) + f32(0.5)) * f32(2.0**-32)
         radius = np.sqrt(f32(-2) * _log(uniform))
         angle = f32(np.int32(word)) * f32(math.pi * 2.0**-32)  # half a turn; a spare bit mirrors it
-        first[i] = radius * angle * _series(_SIN, angle)
-        second[i] = (radius if word & u64(1) else -radius) * _series(_COS, angle)
+        out[2 * i] = radius * angle * _series(_SIN, angle)
+        out[2 * i + 1] = (radius if word & u64(1) else -radius) * _series(_COS, angle)
 
 
 @kernel

@@ -9,7 +9,13 @@ from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError, unknown
 from mcflow.evidence import Evidence, Normal, NullLaw
 from mcflow.statistics.bootstrap import BootstrapDraws, MultiplierDraws
-from mcflow.statistics.correlations import correlation_matrix, dual_matrix, residuals, upper
+from mcflow.statistics.correlations import (
+    correlation_matrix,
+    dual_matrix,
+    from_upper,
+    residuals,
+    upper,
+)
 from mcflow.statistics.limit import LimitDraws
 from mcflow.statistics.noise import draw_keys
 from mcflow.statistics.pair_statistics import STATISTICS, SecondOrder, Statistic
@@ -32,7 +38,7 @@ class Student:
 class PairTest:
     """The test of every pair of d variables on n rows.
 
-    The `of_` methods and the null draws take what `tested_rows` or `tested_matrix` returns.
+    The `of_` methods and the null draws take what the `tested_` methods return.
     """
 
     name: str
@@ -72,14 +78,14 @@ class PairTest:
     def tested_rows(self, data: Floats) -> Floats:
         return residuals(data) if self.partial else data
 
-    def tested_matrix(self, correlation: Floats) -> Floats:
-        return dual_matrix(correlation) if self.partial else correlation
+    def tested_correlations(self, r: Floats) -> Floats:
+        return upper(dual_matrix(from_upper(r, self.d))) if self.partial else r
 
-    def of_matrix(self, matrix: Floats) -> Floats:
-        return self._evaluate(upper(matrix))
+    def of_correlations(self, r: Floats) -> Floats:
+        return self._evaluate(r)
 
     def of_rows(self, rows: Floats) -> Floats:
-        return self._evaluate(rows) if self.needs_rows else self.of_matrix(correlation_matrix(rows))
+        return self._evaluate(rows if self.needs_rows else upper(correlation_matrix(rows)))
 
     def estimated(self, rows: Floats, keys: Ints, resamples: int) -> LimitDraws | MultiplierDraws:
         if self.needs_rows:

@@ -114,8 +114,6 @@ def test_weighted_bootstrap_equals_resampling_rows(name, n, d, checked):
     for b in checked:
         resample = np.repeat(data[1], counts[b].astype(int), axis=0)
         drawn, observed = naive.statistic(resample, name), naive.statistic(data[1], name)
-        if name == "second_order":
-            observed = drawn * upper(np.cov(data[1].T)) / upper(np.cov(resample.T))
         assert np.allclose(draws[b], drawn - observed, atol=2e-3)
 
 
@@ -139,7 +137,7 @@ def test_noise_is_standard_normal_and_independent():
     edges = stats.norm.ppf([0, 1e-5, 1e-4, 1e-3, *np.linspace(0.01, 0.99, 50), 0.999, 0.9999, 1])
     expected = noise.size * np.diff(stats.norm.cdf(edges))
     assert stats.chisquare(np.histogram(noise, edges)[0], expected).pvalue > 0.001
-    first, second = noise.reshape(2, -1).astype(float)
+    first, second = noise.reshape(-1, 2).T.astype(float)
     for x, y in [(first, second), (first**2, second**2), (first[1:], first[:-1])]:
         assert abs(np.corrcoef(x, y)[0, 1]) < 4 / np.sqrt(len(x))
 

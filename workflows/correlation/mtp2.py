@@ -1,0 +1,43 @@
+"""Table 5.1 of Roux (2018): how often |X| and the |correlations| are MTP2, for a uniform Gamma."""
+
+import argparse
+
+import numpy as np
+
+from mcflow.statistics import correlation_matrix, omega, upper
+
+
+def is_mtp2(covariance, flips=True):
+    """Karlin and Rinott: some change of signs leaves no positive entry off the inverse's diagonal.
+
+    With no zero entry, the first row fixes the signs.
+    """
+    inverse = np.linalg.inv(covariance)
+    if flips:
+        signs = -np.sign(inverse[:, 0])
+        signs[:, 0] = 1
+        inverse *= signs[:, :, None] * signs[:, None, :]
+    return np.all(upper(inverse) <= 0, axis=1)
+
+
+def percent(events):
+    share = f"{events.mean():.2%}" if events.size else "-"
+    return f"{share} ({events.sum()}/{events.size})"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--replicates", type=int, default=100_000)
+    replicates = parser.parse_args().replicates
+    rng = np.random.default_rng(1)
+    print("d", "X", "X, no flips", "correlations", "given X", sep="\t")
+    for d in (3, 4, 5):
+        # The sample correlations of d + 2 independent rows are uniform: LKJ with eta = 1.
+        gamma = correlation_matrix(rng.standard_normal((replicates, d + 2, d)))
+        data, tests = is_mtp2(gamma), is_mtp2(omega(gamma))
+        columns = data, is_mtp2(gamma, flips=False), tests, tests[data]
+        print(d, *map(percent, columns), sep="\t")
+
+
+if __name__ == "__main__":
+    main()
