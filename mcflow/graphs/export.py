@@ -1,0 +1,60 @@
+"""An inferred graph as a table, a matrix or a networkx graph."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from mcflow.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+_COLUMNS = ["source", "target", "r", "statistic", "p", "p_adjusted", "significant", "stability"]
+
+
+def edge_table(graph: xr.Dataset) -> pd.DataFrame:
+    """One row for each pair, and for each subject if there are several."""
+    columns = [name for name in _COLUMNS if name in graph]
+    dims = [dim for dim in ("subject", "edge") if dim in graph.dims]
+    return graph[columns].to_dataframe(dims).reset_index()[dims[:-1] + columns]
+
+
+def to_matrix(graph: xr.Dataset, variable: str = "r", *, edges_only: bool = False) -> pd.DataFrame:
+    """A symmetric matrix with the regions' names. The diagonal is 1 for r, and otherwise 0.
+
+    With `edges_only` it is a weighted adjacency matrix: 0 wherever there is no edge.
+    """
+    graph = _of_one_subject(graph)
+    known = [str(name) for name in graph.data_vars if graph[name].dims == ("edge",)]
+    if variable not in known:
+        raise unknown("variable", variable, known)
+    regions, values = graph.indexes["region"], graph[variable].to_numpy()
+    shown = graph["significant"].to_numpy() if edges_only else slice(None)
+    sources, targets = (regions.get_indexer(graph[end][shown]) for end in ("source", "target"))
+    matrix = np.zeros((len(regions), len(regions)), values.dtype)
+    matrix[sources, targets] = matrix[targets, sources] = values[shown]
+    np.fill_diagonal(matrix, variable == "r" and not edges_only)
+    return pd.DataFrame(matrix, regions, regions.rename(None))
+
+
+def to_networkx(graph: xr.Dataset) -> "nx.Graph":
+    """Every region as a node, and the significant pairs as edges that carry their results."""
+    import networkx as nx  # slow to import, and most runs do without
+
+    graph = _of_one_subject(graph)
+    network = nx.Graph(**graph.attrs)
+    for region, is_testable in zip(graph.indexes["region"], graph["testable"].values, strict=True):
+        network.add_node(region, testable=bool(is_testable))
+    table = edge_table(graph).query("significant").drop(columns="significant")
+    network.add_edges_from(
+        (row.pop("source"), row.pop("target"), row) for row in table.to_dict("records")
+    )
+    return network
+
+
+def _of_one_subject(graph: xr.Dataset) -> xr.Dataset:
+    if "subject" in graph.dims:
+        raise InputError("this holds several subjects; pick one with .sel(subject=...)")
+    return graph

@@ -1,0 +1,101 @@
+"""How a recording is to be analysed."""
+
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from mcflow import procedures
+from mcflow.errors import InputError, unknown
+from mcflow.record import Count, Integer, Level, Real, Record
+from mcflow.statistics import STATISTICS, wavelets
+from mcflow.statistics.series_test import SeriesTest
+
+
+class GraphSettings(Record):
+    """The options of `infer_graph` and of `mcflow graph`."""
+
+    alpha: Level = 0.05
+    procedure: Any = "holm"
+    """Any FWER or FDR procedure. Holm's holds under any dependence, and draws nothing."""
+    partial: bool = False
+    """Test each pair given all other regions."""
+    independent: bool = False
+    """The rows are independent, as one for each subject would be. Not for time series."""
+    statistic: str | None = None
+    """For independent rows; the default is Fisher's."""
+    wavelet_scale: Annotated[Integer, Field(ge=1, le=30)] | None = None
+    band: tuple[Real, Real] | None = None
+    """Frequencies in Hz; the wavelet scale nearest to them is taken."""
+    tr: Annotated[Real, Field(gt=0)] | None = None
+    """The seconds between time points."""
+    wavelet: str = wavelets.WAVELET
+    surrogates: Annotated[Integer, Field(ge=0, le=10**6)] = 0
+    """How many copies with no links to run the same analysis on, as a check of false edges."""
+    window: Count | None = None
+    """The time points in each window of the sliding-window bootstrap."""
+    windows: Annotated[Integer, Field(ge=2)] = 50
+    """The most windows; they are spread evenly from the start to the end."""
+    resamples: Annotated[Count, Field(le=10**7)] = 1000
+    seed: Integer = 0
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.statistic is not None and self.statistic not in STATISTICS:
+            raise unknown("statistic", self.statistic, STATISTICS)
+        if self.statistic is not None and not self.independent:
+            raise InputError("'statistic' picks among the formulas for 'independent' rows")
+        if self.band and self.wavelet_scale:
+            raise InputError("give 'band' or 'wavelet_scale', not both")
+        if not self.test.wavelet_scale and self.wavelet != wavelets.WAVELET:
+            raise InputError("'wavelet' needs 'wavelet_scale' or 'band'")
+        if getattr(self.method, "needs", None) == "oracle":
+            raise InputError(f"'{self.label}' needs the true correlations; use 'maxt_stepdown'")
+        if not hasattr(self.method, "adjusted"):
+            raise InputError(f"'{self.label}' has no adjusted(evidence) method")
+        if getattr(self.method, "needs", None) and self.alpha * (1 + self.resamples) < 1:
+            raise InputError(
+                f"resamples = {self.resamples} is too few to reach alpha = {self.alpha}"
+            )
+        return self
+
+    @cached_property
+    def method(self) -> Any:
+        return procedures.build(self.procedure)
+
+    @property
+    def label(self) -> str:
+        return procedures.PROCEDURES.label(self.procedure)
+
+    @cached_property
+    def test(self) -> SeriesTest:
+        scale = self.wavelet_scale or 0
+        if self.band:
+            if self.tr is None:
+                raise InputError("'band' needs 'tr', the seconds between time points")
+            scale = wavelets.scale_of_band(*self.band, self.tr)
+        statistic = self.statistic or "fisher"
+        return SeriesTest(self.partial, scale, self.wavelet, self.independent, statistic)
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """The record of the analysis, in types that Zarr, netCDF and GraphML can all hold."""
+        record = {
+            "alpha": self.alpha,
+            "procedure": self.label,
+            "correlation": "partial" if self.partial else "plain",
+            "rows": "independent" if self.independent else "autocorrelated",
+        }
+        if self.independent:
+            record["statistic"] = self.test.statistic
+        if scale := self.test.wavelet_scale:
+            record |= {"wavelet": self.wavelet, "wavelet_scale": scale}
+            if self.tr:
+                record["low_hz"], record["high_hz"] = wavelets.octave(scale, self.tr)
+        if getattr(self.method, "needs", None):
+            record["resamples"] = self.resamples
+        if self.window:
+            record["window_length"] = self.window
+        if self.surrogates:
+            record["surrogates"] = self.surrogates
+        return record | {"seed": self.seed}

@@ -1,0 +1,177 @@
+"""Autocorrelated series with a known graph, tested as `mcflow.infer_graph` tests a recording."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+from scipy import fft
+
+from mcflow.arrays import Floats
+from mcflow.errors import InputError
+from mcflow.models.base import Model, Sample
+from mcflow.models.correlation import MOST_VALUES, MOST_VARIABLES, CorrelationModel
+from mcflow.models.correlation_graphs import Shape
+from mcflow.randomness import Block
+from mcflow.record import Correlation, Integer, Real
+from mcflow.statistics import draw_keys, standardise, wavelets
+from mcflow.statistics.series_test import SeriesTest
+from mcflow.statistics.surrogates import shifted_apart
+
+Process = Literal[
+    "white", "ar1", "ar2", "long_memory", "band_passed", "mixed", "spiky", "bursty", "recording"
+]
+Frequency = Annotated[Real, Field(ge=0, le=0.5)]
+
+_STRETCH = 4
+"""Series are cut from a periodic one this many times longer, so that their ends do not meet."""
+_BURST = 10
+
+
+class TimeSeries(Model):
+    """d series of n points; the null pairs are those with no edge in a graph."""
+
+    nulls: ClassVar[frozenset[str]] = frozenset({"estimated", "bootstrap"})
+
+    d: Annotated[Integer, Field(ge=2, le=MOST_VARIABLES)]
+    """The number of regions."""
+    n: Annotated[Integer, Field(ge=4)]
+    """The number of time points."""
+    recording: np.ndarray | None = None
+    """Time points by regions. The process "recording" shifts d of its columns apart."""
+    process: Process = "white"
+    """"mixed" is AR(1) from 0 to phi across regions. "spiky" is AR(1) on Student's t(3) shocks.
+    "bursty" is AR(1) with stretches of threefold amplitude, which all regions share."""
+    phi: Annotated[Real, Field(gt=-1, lt=1)] = 0.9
+    """The AR(1) coefficient, or the modulus of the roots of AR(2)."""
+    period: Annotated[Real, Field(ge=2)] = 12.0
+    """The time points in a cycle of AR(2)."""
+    memory: Annotated[Real, Field(gt=-0.5, lt=0.5)] = 0.45
+    """The order of fractional integration of long memory."""
+    low: Frequency = 0.02
+    high: Frequency = 0.16
+    """The pass band, in cycles per time point: 0.01 to 0.08 Hz at 2 s between points."""
+    graph: Shape = "independent"
+    draw: Integer | None = None
+    """Which random graph."""
+    rho: Correlation | None = None
+    """The correlation, or partial correlation, on an edge."""
+    partial: bool = False
+    wavelet_scale: Annotated[Integer, Field(ge=0, le=30)] = 0
+    """0 tests the series themselves."""
+    independent: bool = False
+    """Take the rows as independent, as the thesis's formulas do."""
+
+    @model_validator(mode="after")
+    def _check_keys(self) -> Self:
+        if self.n * self.d > MOST_VALUES // _STRETCH:
+            raise InputError(f"n = {self.n}: n d may be at most {MOST_VALUES // _STRETCH:,}")
+        if (self.high - self.low) * self.n < 1:
+            raise InputError(f"the band from low = {self.low} to high = {self.high} is below 1 / n")
+        if self.process == "recording":
+            if self.recording is None or self.recording.ndim != 2:
+                raise InputError("the process 'recording' needs the key 'recording_file'")
+            if self.n > len(self.recording) or self.d > self.recording.shape[1]:
+                raise InputError(
+                    f"(n, d) = {self.n, self.d}: the recording is {self.recording.shape}"
+                )
+            if not (np.ptp(self.recording, axis=0) > 0).all():
+                raise InputError("the recording has a flat region or a missing cell")
+        self.test.row_count(self.n)
+        self._links  # noqa: B018 - validates the graph
+        return self
+
+    def check(self, methods: Sequence[Any]) -> None:
+        self.test.check_rank(self.test.rows(self.series(Block(self.seed, 0, 1))[0]))
+
+    @cached_property
+    def test(self) -> SeriesTest:
+        return SeriesTest(self.partial, self.wavelet_scale, independent=self.independent)
+
+    @cached_property
+    def _links(self) -> CorrelationModel:
+        keys = {"d", "partial", "graph", "draw", "rho", "seed"}
+        n = self.test.row_count(self.n)
+        return CorrelationModel(
+            n=n, statistic="fisher", **{key: getattr(self, key) for key in keys}
+        )
+
+    @property
+    def block_size(self) -> int:
+        return 2 ** max(0, int(math.log2(2**17 / (max(self.n, self.d) * self.d))))
+
+    def sample(self, block: Block) -> Sample:
+        rows = self.test.rows(self.series(block))
+        keys = draw_keys(block.rng("resampling"), 2 * block.replicates).reshape(-1, 2)
+        return Sample(self.test.edges(rows, keys, block.resamples).evidence, self._links.is_null)
+
+    def series(self, block: Block) -> Floats:
+        """Shape (replicates, n, d): independent sources, mixed to the graph's correlations."""
+        key = [getattr(self, name) for name in "d n process phi period memory low high".split()]
+        sources = block.shared("sources", (*key, id(self.recording)), lambda: self._sources(block))
+        return sources @ self._mixing.T
+
+    @cached_property
+    def _mixing(self) -> Floats:
+        """Scaled so that sources of unlike spectra have one variance at the scale that is tested."""
+        factor = np.linalg.cholesky(self._links.correlation)
+        if self.process == "recording":
+            length, power = len(self._regions), np.abs(fft.rfft(self._regions, axis=0)).T ** 2
+        else:
+            length, power = _STRETCH * self.n, np.atleast_2d(self._gain) ** 2
+        if self.wavelet_scale:
+            power = (
+                power
+                * np.abs(wavelets.response(length, self.wavelet_scale, self.test.wavelet)) ** 2
+            )
+        variance = fft.irfft(power, length)[:, 0]
+        return factor * np.sqrt(variance.mean() / variance)
+
+    @cached_property
+    def _regions(self) -> Floats:
+        assert self.recording is not None
+        return standardise(self.recording[:, : self.d])
+
+    def _sources(self, block: Block) -> Floats:
+        if self.process == "recording":
+            rng = block.rng("shifts", self.d)
+            return np.stack(
+                [shifted_apart(self._regions, rng)[: self.n] for _ in range(block.replicates)]
+            )
+        if self.process == "white":
+            return block.normals("white", self.n, self.d)
+        length = _STRETCH * self.n
+        if self.process == "spiky":
+            shocks = block.rng("spikes", self.d, length).standard_t(
+                3, (block.replicates, self.d, length)
+            )
+        else:
+            shocks = block.normals("shocks", self.d, length)
+        sources = fft.irfft(fft.rfft(shocks) * self._gain, length)[..., : self.n].mT
+        if self.process == "bursty":
+            is_calm = (
+                block.rng("bursts", self.n).random((block.replicates, self.n // _BURST + 1)) < 0.9
+            )
+            return sources * np.where(is_calm, 1.0, 3.0).repeat(_BURST, axis=1)[:, : self.n, None]
+        return sources
+
+    @cached_property
+    def _gain(self) -> Floats:
+        """The root of the spectrum at each Fourier frequency; for "mixed", of each region."""
+        frequency = fft.rfftfreq(_STRETCH * self.n)
+        lag = np.exp(-2j * np.pi * frequency)
+        match self.process:
+            case "white":
+                return np.ones_like(frequency)
+            case "ar2":
+                root = self.phi * np.exp(2j * np.pi / self.period)
+                return 1 / np.abs((1 - root * lag) * (1 - root.conjugate() * lag))
+            case "long_memory":
+                return np.maximum(np.abs(1 - lag), frequency[1]) ** -self.memory
+            case "band_passed":
+                return 1.0 * ((self.low <= frequency) & (frequency <= self.high))
+            case "mixed":
+                return 1 / np.abs(1 - np.linspace(0, self.phi, self.d)[:, None] * lag)
+        return 1 / np.abs(1 - self.phi * lag)

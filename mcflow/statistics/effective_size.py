@@ -1,0 +1,103 @@
+"""How many independent rows a correlation between two series is worth.
+
+Everything here is for the null hypothesis of a pair. Rows have shape (replicates, n, d), and the
+squares of each column sum to 1.
+"""
+
+import numpy as np
+
+from mcflow.arrays import Bools, Floats, Ints
+from mcflow.kernels import kernel
+from mcflow.statistics.correlations import upper
+from mcflow.statistics.spectra import band_edges, band_starts, cosine_rows
+
+# Standard errors of excess kurtosis that show bursts: in both series of a pair, or on average.
+_BURSTY_SERIES = 2.0
+_BURSTY_RECORDING = 3.0
+
+
+def effective_sizes(
+    series: Floats, residuals: Floats | None, r: Floats
+) -> tuple[Floats, Floats, Bools]:
+    """Each pair's size, with the cosine rows and bands behind it. `residuals` makes it partial."""
+    _, n, d = series.shape
+    in_time = [series] if residuals is None else [series, residuals]
+    in_frequency = [cosine_rows(rows) for rows in in_time]
+    # A fit on many regions flattens the residuals, and a common signal hides them: look at both.
+    starts = np.any([band_starts(rows) for rows in in_frequency], axis=0)
+    is_bursty = np.any(
+        [_bursty(*rows, starts) for rows in zip(in_time, in_frequency, strict=True)], axis=0
+    )
+    free = n - 1 if residuals is None else n - d + 1
+    variance = _variances(in_frequency, starts)
+
+    # No spectrum shows spikes that fall together. The same sum over time points does, and is
+    # 1 + 2 r^2 times the variance for independent rows if there are none. Gaussian series skip it.
+    some = is_bursty.sum(axis=1) > 1
+    over_time = _variances([rows[some] for rows in in_time], np.ones((some.sum(), n), bool))
+    both = upper(is_bursty[some, :, None] & is_bursty[some, None, :])
+    excess = np.maximum(0, both * over_time * free / (1 + 2 * r[some] ** 2) - 1)
+    # A lone spike adds excess / free, and a slow swell excess * variance: take the geometric mean.
+    variance[some] += excess * np.sqrt(variance[some] / free)
+    return 1 + 1 / np.maximum(variance, 1 / free), in_frequency[-1], starts
+
+
+def _bursty(series: Floats, cosines: Floats, starts: Bools) -> Bools:
+    """Which series have heavier tails than Gaussian ones of their spectrum would."""
+    _, n, d = series.shape
+    variances = [
+        (_scaled_energy(*one) ** 2).sum(axis=0) for one in zip(cosines, starts, strict=True)
+    ]
+    excess = (n * np.square(series**2).sum(axis=1) - 3) / np.sqrt(24 * np.array(variances))
+    on_average = excess.mean(axis=1, keepdims=True) * np.sqrt(d)
+    return (excess > _BURSTY_SERIES) | (on_average > _BURSTY_RECORDING)
+
+
+def _scaled_energy(rows: Floats, starts: Bools) -> Floats:
+    edges = band_edges(starts)
+    return np.add.reduceat(rows**2, edges[:-1]) / np.sqrt(np.diff(edges))[:, None]
+
+
+def _variances(rows: list[Floats], starts: Bools) -> Floats:
+    """Bartlett's sum over bands of the product of two spectra; `rows` may add the residuals.
+
+    Given each band's energy it is exact, if either spectrum is flat within each band.
+    """
+    replicates, _, d = rows[0].shape
+    variances = np.zeros((replicates, d, d))
+    for k, out in enumerate(variances):
+        if len(rows) == 1:
+            energy = _scaled_energy(rows[0][k], starts[k])
+            np.matmul(energy.T, energy, out=out)
+            continue
+        # The hat matrix is X (X'X)^-1 X', and the residuals are X (X'X)^-1 with rescaled columns.
+        residual, edges = np.ascontiguousarray(rows[1][k]), band_edges(starts[k])
+        products = rows[0][k] * residual
+        leverage = products @ (1 / products.sum(axis=0))
+        free_rows = np.add.reduceat(1 - leverage, edges[:-1])
+        _add_bands(residual, residual.T @ residual, edges, free_rows, out)
+    return upper(variances)
+
+
+@kernel(reorder=True)
+def _add_bands(residual: Floats, dual: Floats, edges: Ints, free_rows: Floats, out: Floats) -> None:
+    """The sum for each pair's residuals on the other d - 2 series.
+
+    Each residual has its partner regressed out too, which hides the very frequencies that a
+    chance correlation comes from; the pair's 2 x 2 algebra puts the partner back.
+    """
+    n, d = residual.shape
+    for band in range(len(free_rows)):
+        rows = residual[edges[band] : edges[band + 1]]
+        cross = np.dot(rows.T, rows)
+        energy = np.diag(cross)
+        fair_share = len(rows) * (n - d + 2) / n
+        for i in range(d):
+            for j in range(i + 1, d):
+                r = dual[i, j]
+                scale, shared = 1 / (1 - r * r), 2 * r * cross[i, j]
+                first = (energy[i] - shared + r * r * energy[j]) * scale
+                second = (energy[j] - shared + r * r * energy[i]) * scale
+                free = free_rows[band] + (energy[i] + energy[j] - shared) * scale
+                # The fit takes most from the strongest bands: halfway from HC2 to HC3 repays it.
+                out[i, j] += first * second / free * np.sqrt(max(1.0, fair_share / free))
