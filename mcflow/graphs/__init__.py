@@ -1,7 +1,7 @@
 """Connectivity graphs from recordings, with their false edges controlled (Roux 2018, 6.2)."""
 
 from mcflow.graphs.example import example_recording
-from mcflow.graphs.export import edge_table, to_matrix, to_networkx
+from mcflow.graphs.export import edge_table, summary, to_matrix, to_networkx
 from mcflow.graphs.infer import infer_graph
 from mcflow.graphs.settings import GraphSettings
 
@@ -10,6 +10,7 @@ __all__ = [
     "edge_table",
     "example_recording",
     "infer_graph",
+    "summary",
     "to_matrix",
     "to_networkx",
 ]

@@ -10,7 +10,7 @@ from mcflow.graphs.recording import is_flat
 from mcflow.graphs.settings import GraphSettings
 from mcflow.procedures.adjust import adjusted_p
 from mcflow.randomness import stream
-from mcflow.statistics import draw_keys, standardise, upper
+from mcflow.statistics import draw_keys, pairs, standardise
 from mcflow.statistics.series_test import Edges
 
 _NO_SIGNAL = 1e-9
@@ -45,7 +45,8 @@ class Analysis:
         return self._spread(adjusted_p(method, evidence) <= alpha)
 
     def _spread(self, tested: np.ndarray) -> Floats:
-        is_tested = upper(np.outer(self.is_testable, self.is_testable))
+        sources, targets = pairs(len(self.is_testable))
+        is_tested = self.is_testable[sources] & self.is_testable[targets]
         values = np.full(len(is_tested), np.nan)
         values[is_tested] = tested[0]
         return values

@@ -1,5 +1,6 @@
 """The same analysis again: on surrogates with no links, and on sliding windows."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ def window_bootstrap(series: Floats, settings: GraphSettings) -> dict[str, Any]:
     if length >= n:
         raise InputError(f"window = {length}: it must be shorter than the {n} time points")
     starts = np.linspace(0, n - length, min(settings.windows, n - length + 1)).round().astype(int)
-    shares, found, tested = [], 0, 0
+    shares = []
+    found, tested = np.zeros((2, math.comb(series.shape[1], 2)))
     for start in starts:
         try:
             edges = analyse(series[start : start + length], settings, f"window {start}").found()

@@ -32,7 +32,9 @@ def to_matrix(graph: xr.Dataset, variable: str = "r", *, edges_only: bool = Fals
         raise unknown("variable", variable, known)
     regions, values = graph.indexes["region"], graph[variable].to_numpy()
     shown = graph["significant"].to_numpy() if edges_only else slice(None)
-    sources, targets = (regions.get_indexer(graph[end][shown]) for end in ("source", "target"))
+    sources, targets = (
+        regions.get_indexer(graph[end].to_index())[shown] for end in ("source", "target")
+    )
     matrix = np.zeros((len(regions), len(regions)), values.dtype)
     matrix[sources, targets] = matrix[targets, sources] = values[shown]
     np.fill_diagonal(matrix, variable == "r" and not edges_only)
@@ -52,6 +54,17 @@ def to_networkx(graph: xr.Dataset) -> "nx.Graph":
         (row.pop("source"), row.pop("target"), row) for row in table.to_dict("records")
     )
     return network
+
+
+def summary(graph: xr.Dataset) -> str:
+    """One line: what was found, and how."""
+    graph = _of_one_subject(graph)
+    how = ["{procedure} at alpha = {alpha:g}", "{correlation} correlations", "{rows} rows"]
+    if "wavelet_scale" in graph.attrs:
+        band = " ({low_hz:.3g} to {high_hz:.3g} Hz)" if "low_hz" in graph.attrs else ""
+        how.append("wavelet scale {wavelet_scale}" + band)
+    found = f"{int(graph['edges']):,} edges among {int(graph['tests']):,} pairs"
+    return f"{found}: {', '.join(how).format_map(graph.attrs)}"
 
 
 def _of_one_subject(graph: xr.Dataset) -> xr.Dataset:

@@ -39,14 +39,15 @@ def as_recording(data: Any) -> Recording:
         )
     if d < 2 or n < 3:
         raise InputError(f"{n} time point(s) of {d} region(s) make no graph")
-    names = _distinct([str(name) for name in frame.columns])
+    source = frame.attrs.get("file", "the recording")
+    names = _distinct([str(name) for name in frame.columns], source)
     for name, dtype in zip(names, frame.dtypes, strict=True):
         if dtype.kind not in "fiub":
             raise InputError(f"the column '{name}' holds {dtype}, not real numbers; drop it")
     series = frame.to_numpy(float, na_value=np.nan)
     for row, column in np.argwhere(np.isinf(series))[:1]:
         raise InputError(f"region '{names[column]}' is infinite at time point {row + 1}")
-    return Recording(_complete(series, names), names)
+    return Recording(_complete(series, names, source), names)
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
@@ -68,14 +69,14 @@ def _as_frame(data: Any) -> pd.DataFrame:
     return pd.DataFrame(array).infer_objects()
 
 
-def _distinct(names: list[str]) -> list[str]:
+def _distinct(names: list[str], source: str) -> list[str]:
     taken, seen, distinct = set(names), Counter[str](), []
     for name in names:
         seen[name] += 1
         if seen[name] > 1:
             while (numbered := f"{name} ({seen[name]})") in taken:
                 seen[name] += 1
-            log.warning("the name '%s' is repeated; this one is now '%s'", name, numbered)
+            log.warning("%s: the name '%s' is repeated; one is now '%s'", source, name, numbered)
         distinct.append(numbered if seen[name] > 1 else name)
     return distinct
 
@@ -86,21 +87,21 @@ def is_flat(series: Floats) -> Bools:
     return ~(top - bottom > _ROUNDING * np.maximum(top, -bottom))
 
 
-def _complete(series: Floats, names: list[str]) -> Floats:
+def _complete(series: Floats, names: list[str], source: str) -> Floats:
     """Leave out regions that are flat or often missing, then the time points that lack any."""
     missing = np.isnan(series)
     gaps = missing[~missing.all(axis=1)]
     is_sparse = gaps.sum(axis=0) > _MOST_MISSING * len(gaps)
     is_usable = ~is_sparse & ~is_flat(series)
-    for why, regions in ("missing", is_sparse), ("flat", ~is_usable & ~is_sparse):
+    for why, regions in ("often missing", is_sparse), ("flat", ~is_usable & ~is_sparse):
         if regions.any():
             listed = ", ".join(np.array(names)[regions])
-            log.warning("%s, so untestable and left out of m: region %s", why, listed)
+            log.warning("%s: %s regions, untestable and left out of m: %s", source, why, listed)
     holes = missing[:, is_usable]
     is_whole = ~holes.any(axis=1)
     if not is_whole.all():
         counts = holes.sum(), (~is_whole).sum(), len(series)
-        log.warning("%d missing cell(s): left out %d of %d time points", *counts)
+        log.warning("%s: %d missing cell(s); left out %d of %d time points", source, *counts)
     if is_whole.sum() < 3:
         raise InputError(f"only {is_whole.sum()} time point(s) have a value for every region")
     return np.where(is_usable, series[is_whole], 0)

@@ -15,7 +15,7 @@ from mcflow.models.base import Model, Sample
 from mcflow.models.correlation import MOST_VALUES, MOST_VARIABLES, CorrelationModel
 from mcflow.models.correlation_graphs import Shape
 from mcflow.randomness import Block
-from mcflow.record import Correlation, Integer, Real
+from mcflow.record import Correlation, Count, Integer, Real, Share
 from mcflow.statistics import draw_keys, standardise, wavelets
 from mcflow.statistics.series_test import SeriesTest
 from mcflow.statistics.surrogates import shifted_apart
@@ -54,10 +54,16 @@ class TimeSeries(Model):
     high: Frequency = 0.16
     """The pass band, in cycles per time point: 0.01 to 0.08 Hz at 2 s between points."""
     graph: Shape = "independent"
+    density: Share = 0.2
+    between: Share = 0.01
+    communities: Count = 2
+    """The graph's keys are those of the correlation model."""
     draw: Integer | None = None
     """Which random graph."""
     rho: Correlation | None = None
     """The correlation, or partial correlation, on an edge."""
+    rho_share: Real | None = None
+    """rho as a share of the largest that the graph allows."""
     partial: bool = False
     wavelet_scale: Annotated[Integer, Field(ge=0, le=30)] = 0
     """0 tests the series themselves."""
@@ -92,11 +98,8 @@ class TimeSeries(Model):
 
     @cached_property
     def _links(self) -> CorrelationModel:
-        keys = {"d", "partial", "graph", "draw", "rho", "seed"}
-        n = self.test.row_count(self.n)
-        return CorrelationModel(
-            n=n, statistic="fisher", **{key: getattr(self, key) for key in keys}
-        )
+        keys = {key: value for key, value in self if key in CorrelationModel.model_fields}
+        return CorrelationModel(**keys | {"n": self.test.row_count(self.n), "statistic": "fisher"})
 
     @property
     def block_size(self) -> int:
@@ -109,13 +112,13 @@ class TimeSeries(Model):
 
     def series(self, block: Block) -> Floats:
         """Shape (replicates, n, d): independent sources, mixed to the graph's correlations."""
-        key = [getattr(self, name) for name in "d n process phi period memory low high".split()]
+        key = self.d, self.n, self.process, self.phi, self.period, self.memory, self.low, self.high
         sources = block.shared("sources", (*key, id(self.recording)), lambda: self._sources(block))
         return sources @ self._mixing.T
 
     @cached_property
     def _mixing(self) -> Floats:
-        """Scaled so that sources of unlike spectra have one variance at the scale that is tested."""
+        """Scaled so that sources of unlike spectra have one variance at the tested scale."""
         factor = np.linalg.cholesky(self._links.correlation)
         if self.process == "recording":
             length, power = len(self._regions), np.abs(fft.rfft(self._regions, axis=0)).T ** 2
@@ -143,6 +146,7 @@ class TimeSeries(Model):
         if self.process == "white":
             return block.normals("white", self.n, self.d)
         length = _STRETCH * self.n
+        shocks: Floats
         if self.process == "spiky":
             shocks = block.rng("spikes", self.d, length).standard_t(
                 3, (block.replicates, self.d, length)

@@ -3,7 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 MISSING = frozenset(
     spelling
@@ -39,6 +41,12 @@ def is_value(cell: str) -> bool:
 
 def is_whole(cell: str) -> bool:
     return cell.lstrip("+-").isdecimal()
+
+
+def is_clock(values: Sequence[float | None] | np.ndarray) -> bool:
+    """Whether they rise in even steps, up to rounding."""
+    steps = np.diff(np.asarray(values, float))
+    return len(steps) > 3 and bool(steps.min() > 0 and np.ptp(steps) <= 0.05 * steps.mean())
 
 
 def decimal_marks(cells: Iterable[str]) -> dict[str, int]:

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from mcflow.arrays import Ints
 from mcflow.errors import InputError
-from mcflow.readers.cells import MISSING, decimal_marks, is_value, is_whole
+from mcflow.readers.cells import MISSING, decimal_marks, is_clock, is_value, is_whole, number
 from mcflow.readers.spreadsheet import unguard
 
 SEPARATORS = "\t;,| "
@@ -38,7 +39,9 @@ def split(line: str, separator: str) -> Row:
     return [cell.strip() for cell in line.split(separator) if cell or separator != " "]
 
 
-def find_layout(lines: Sequence[str], *, header: bool | None, may_be_a_list: bool) -> Layout:
+def find_layout(
+    lines: Sequence[str], line_numbers: Ints, *, header: bool | None, may_be_a_list: bool
+) -> Layout:
     """`lines` has no empty ones. `may_be_a_list` reads `0,5` as one number, not as two."""
     sample = _sample(lines)
     separator = max(SEPARATORS, key=lambda mark: _fit(sample, mark, may_be_a_list))
@@ -56,7 +59,7 @@ def find_layout(lines: Sequence[str], *, header: bool | None, may_be_a_list: boo
             break
         above.append(row)
     others = [other for other in rows if other != row]
-    position = None if header is False else _header_among(above, width, numeric)
+    position = None if header is False else _header_among(above, line_numbers, width, numeric)
     if position is None and (_is_numbering(row, others) if header is None else header):
         position = len(above)
         above.append(row)
@@ -92,9 +95,8 @@ def _is_data(row: Row, numeric: Sequence[int], width: int) -> bool:
     if len(row) != width:
         return all(map(is_value, row)) and not all(map(is_whole, row))
     cells = [row[j] for j in numeric if row[j]]
-    return 2 * sum(cell in MISSING or _starts_as_number(cell) for cell in cells) >= max(
-        len(cells), 1
-    )
+    numbers = sum(cell in MISSING or _starts_as_number(cell) for cell in cells)
+    return numbers == len(cells) > 0 or 2 * numbers >= len(numeric)
 
 
 def _starts_as_number(cell: str) -> bool:
@@ -102,9 +104,11 @@ def _starts_as_number(cell: str) -> bool:
 
 
 def _is_numbering(row: Row, others: list[Row]) -> bool:
-    """Whether a first row of numbers is a header: 0, 1, 2 from pandas, or an atlas's codes."""
+    """Whether a first row of numbers is a header: times, 0, 1, 2, or an atlas's codes."""
     has_corner = not is_value(row[0])
     codes = row[has_corner:]
+    if others and any(is_clock([number(code, mark) for code in codes]) for mark in ".,"):
+        return True
     if not others or not codes or not all(map(str.isdecimal, codes)):
         return False
     counts = [int(code) - int(codes[0]) for code in codes] == list(range(len(codes)))
@@ -133,14 +137,24 @@ def _names(row: Row, width: int, numeric: Sequence[int]) -> Row | None:
     return [unguard(name) for name in row[:width]]
 
 
-def _header_among(above: list[Row], width: int, numeric: Sequence[int]) -> int | None:
+def _header_among(
+    above: list[Row], line_numbers: Ints, width: int, numeric: Sequence[int]
+) -> int | None:
     """The row with the most distinct names, nearest the data: not a title, groups or units."""
     distinct = {
         position: len({names[j] for j in numeric if names[j] and not _UNIT.fullmatch(names[j])})
         for position, row in enumerate(above)
         if (names := _names(row, width, numeric))
     }
-    return max(reversed(distinct), key=distinct.__getitem__, default=None)
+    best = max(reversed(distinct), key=distinct.__getitem__, default=None)
+    if best and width > 1 and distinct.get(best - 1) == distinct[best]:
+        first, second = line_numbers[best - 1 : best + 1]
+        if second == first + 1 and len(above[best - 1]) == width and above[best - 1][0][:1] != "#":
+            raise InputError(
+                f"line {first} and line {second} could each be the header, since neither has "
+                "numbers; remove one, or put an empty line between a title and the header"
+            )
+    return best
 
 
 def _decimal(cells: list[str]) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 
 from mcflow.arrays import Floats
 from mcflow.errors import InputError
+from mcflow.readers.cells import is_value
 from mcflow.readers.table import File, Table, naming, read_table
 
 
@@ -11,7 +12,7 @@ def read_matrix(path: File) -> Floats:
     """The numbers of a square table, with or without names above and beside them."""
     with naming(path):
         table = read_table(path)
-        if table.names and len(table.cells) == table.width - 1 and not _has_row_names(table):
+        if table.names and len(table.cells) == table.width - 1 and all(map(is_value, table.names)):
             table = read_table(path, header=False)  # a first row such as 1, 2, 3 was data
         columns = list(range(_has_row_names(table), table.width))
         values = table.numbers(columns)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mcflow.arrays import Floats
 from mcflow.errors import InputError, unknown
+from mcflow.readers.cells import is_clock
 from mcflow.readers.table import File, Table, naming, read_table
 
 log = logging.getLogger(__name__)
@@ -63,6 +64,7 @@ def read_series(
     )
     if texts:
         log.info("%s: labels, not data, in column %s", path, ", ".join(map(table.name, texts)))
+    frame.attrs = {"file": str(path), "regions_in": regions_in}
     return frame
 
 
@@ -81,11 +83,9 @@ def _numbers_the_rows(table: Table, column: int) -> bool:
     """Whether the first column of numbers is an index or a clock: it rises in even steps."""
     if table.names and column == 0 and not table.names[0]:
         return True
-    steps = np.diff(table.numbers([column])[:, 0])
-    if len(steps) < 2 or not (steps > 0).all():
-        return False
-    is_even = len(steps) > 3 and np.ptp(steps) <= 0.05 * steps.mean()
-    return bool(is_even or _CLOCK.fullmatch(table.name(column)))
+    values = table.numbers([column])[:, 0]
+    is_named_so = _CLOCK.fullmatch(table.name(column)) is not None
+    return is_clock(values) or (is_named_so and bool((np.diff(values) > 0).all()))
 
 
 def _meaning(labels: Sequence[str] | None) -> int:

@@ -11,7 +11,10 @@ _GUARD = re.compile(f"^'{_FORMULA}")
 
 
 def _guard(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _UNGUARDED.match(cell) else cell
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.replace("\r", " ")  # the csv module would not quote it, and it would start a row
+    return f"'{cell}" if _UNGUARDED.match(cell) else cell
 
 
 def unguard(name: str) -> str:

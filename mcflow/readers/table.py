@@ -60,7 +60,10 @@ class Table:
         if cells.dtype.kind != "O":
             return False
         filled = [cell for cell in map(str.strip, cells.dropna()[:200]) if cell not in MISSING]
-        return 10 * sum(map(is_value, filled)) < len(filled)
+        values = list(filter(is_value, filled))
+        return 2 * len(values) < len(filled) and 10 * sum(not is_whole(v) for v in values) < len(
+            filled
+        )
 
     def labels(self, column: int) -> list[str]:
         cells = self.cells[column].fillna("").astype(str).tolist()
@@ -119,7 +122,7 @@ def read_table(path: File, *, header: bool | None = None, may_be_a_list: bool = 
     ):
         raise InputError(f"it has more than {MAX_COLUMNS:,} columns, the limit")
     try:
-        layout = find_layout(lines, header=header, may_be_a_list=may_be_a_list)
+        layout = find_layout(lines, line_numbers, header=header, may_be_a_list=may_be_a_list)
         cells = _cells(lines[layout.start :], line_numbers[layout.start :], layout)
     except csv.Error as error:
         raise InputError(f"it is not a table: {error}") from None
@@ -189,7 +192,6 @@ def _cells(lines: list[str], line_numbers: np.ndarray, layout: Layout) -> pd.Dat
             keep_default_na=False,
             na_values=list(MISSING),
             converters={0: str} if is_named else None,
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError:
@@ -204,4 +206,7 @@ def _cells(lines: list[str], line_numbers: np.ndarray, layout: Layout) -> pd.Dat
     for column, dtype in enumerate(cells.dtypes):
         if dtype in (object, bool):  # pandas made flags of "true", or huge integers
             cells[column] = cells[column].map(str, na_action="ignore")
+    if is_named and len(gaps := np.flatnonzero(cells[0].isna())):
+        cells[0] = cells[0].astype(object)
+        cells.iloc[gaps, 0] = [split(lines[row], layout.separator)[0] for row in gaps]
     return cells.set_axis(pd.Index(line_numbers, name="line"))

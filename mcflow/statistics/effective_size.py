@@ -16,19 +16,19 @@ _BURSTY_SERIES = 2.0
 _BURSTY_RECORDING = 3.0
 
 
-def effective_sizes(
-    series: Floats, residuals: Floats | None, r: Floats
-) -> tuple[Floats, Floats, Bools]:
-    """Each pair's size, with the cosine rows and bands behind it. `residuals` makes it partial."""
-    _, n, d = series.shape
-    in_time = [series] if residuals is None else [series, residuals]
+def effective_sizes(in_time: list[Floats], r: Floats) -> tuple[Floats, Floats, Bools]:
+    """Each pair's size, with the cosine rows and the bands behind it.
+
+    `in_time` holds the series and, for partial correlations, also their residuals.
+    """
+    _, n, d = in_time[0].shape
     in_frequency = [cosine_rows(rows) for rows in in_time]
     # A fit on many regions flattens the residuals, and a common signal hides them: look at both.
     starts = np.any([band_starts(rows) for rows in in_frequency], axis=0)
     is_bursty = np.any(
         [_bursty(*rows, starts) for rows in zip(in_time, in_frequency, strict=True)], axis=0
     )
-    free = n - 1 if residuals is None else n - d + 1
+    free = n - 1 if len(in_time) == 1 else n - d + 1
     variance = _variances(in_frequency, starts)
 
     # No spectrum shows spikes that fall together. The same sum over time points does, and is

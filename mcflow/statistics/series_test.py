@@ -81,9 +81,10 @@ class SeriesTest:
 
     def edges(self, rows: Floats, keys: Ints, resamples: int) -> Edges:
         """`rows` has shape (replicates, n, d), and `keys` (replicates, 2) key the null draws."""
-        test = PairTest(self.statistic, *rows.shape[1:], self.partial)
+        _, n, d = rows.shape
+        test = PairTest(self.statistic, n, d, self.partial)
         tested = residuals(rows) if self.partial else standardise(rows)
-        r = upper(tested.mT @ tested) / (-test.n if self.partial else test.n)
+        r = upper(tested.mT @ tested) / (-n if self.partial else n)
         r = np.clip(r, -_ALMOST_ONE, _ALMOST_ONE)
         if self.independent:
             nulls = {
@@ -95,9 +96,8 @@ class SeriesTest:
                 r, np.full(r.shape, float(test.free_rows)), Evidence(scores, test.law, nulls)
             )
 
-        unit = test.n**-0.5
-        given = (standardise(rows) * unit, tested * unit) if self.partial else (tested * unit, None)
-        n_effective, cosines, starts = effective_sizes(*given, r)
+        standard = [standardise(rows), tested] if self.partial else [tested]
+        n_effective, cosines, starts = effective_sizes([part / np.sqrt(n) for part in standard], r)
         draws = {
             "estimated": BandDraws(cosines, starts, keys[:, 0], resamples),
             "bootstrap": WildDraws(cosines, keys[:, 1], resamples),

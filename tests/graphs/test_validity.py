@@ -1,0 +1,84 @@
+"""Error rates of the time-series model, which runs the code of `infer_graph`."""
+
+import numpy as np
+import pytest
+
+import mcflow
+from mcflow.models.time_series import TimeSeries
+from mcflow.procedures import build
+from mcflow.procedures.rules import Rule
+from mcflow.randomness import Block
+from mcflow.readers import read_series
+
+PROCESSES = ["white", "ar1", "ar2", "long_memory", "band_passed", "mixed", "spiky", "bursty"]
+NETWORKS = {"graph": "stochastic_block", "communities": 3, "density": 1, "between": 0}
+
+
+def rates(replicates, procedures=("holm",), **keys):
+    """FWER and mean true rejections, for each procedure."""
+    rules = [Rule(build(name), 0.05) for name in procedures]
+    outcomes = TimeSeries(**keys).outcomes(Block(1, 0, replicates, resamples=59), rules)
+    true = outcomes.rejections - outcomes.false_rejections
+    return (outcomes.false_rejections > 0).mean(axis=1), true.mean(axis=1)
+
+
+def ceiling(replicates):
+    return 0.05 + 3 * (0.05 * 0.95 / replicates) ** 0.5
+
+
+@pytest.mark.parametrize("process", PROCESSES)
+@pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.parametrize("wavelet_scale", [0, 2])
+def test_no_more_false_edges_than_alpha(process, partial, wavelet_scale):
+    keys = {"process": process, "partial": partial, "wavelet_scale": wavelet_scale}
+    assert rates(400, d=10, n=150, **keys)[0] <= ceiling(400)
+
+
+@pytest.mark.parametrize("process", ["ar1", "band_passed", "mixed"])
+@pytest.mark.parametrize("partial", [False, True])
+def test_null_pairs_among_linked_ones_with_resampling(process, partial):
+    procedures = "holm", "maxt_stepdown", "romano_wolf_stepdown"
+    keys = {"process": process, "partial": partial, "rho_share": 0.9, **NETWORKS}
+    fwer, found = rates(300, procedures, d=9, n=200, **keys)
+    assert (fwer <= ceiling(300)).all() and (found > 0.1).all()
+
+
+def test_the_textbook_test_fails_on_the_same_series():
+    assert rates(100, d=10, n=150, process="ar1", independent=True)[0] > 0.9
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_power_on_white_noise(partial):
+    keys = {"d": 10, "n": 100, "graph": "chain", "rho": 0.3, "partial": partial}
+    assert rates(500, **keys)[1] > 0.9 * rates(500, independent=True, **keys)[1]
+
+
+def test_a_real_recording_shifted_apart(shared_data):
+    brain = read_series(shared_data / "brain.txt.gz").to_numpy()
+    keys = {"d": 30, "n": 2048, "process": "recording", "recording": brain}
+    assert rates(100, **keys)[0] <= ceiling(100)
+    assert rates(20, independent=True, **keys)[0] > 0.5
+
+
+@pytest.mark.parametrize(
+    ("keys", "lag_one"),
+    [
+        ({"process": "ar1", "phi": 0.7}, 0.7),
+        ({"process": "ar2", "phi": 0.8, "period": 6}, 0.8 / 1.64),
+        ({"process": "long_memory", "memory": 0.2}, 0.2 / 0.8),
+        ({"process": "band_passed", "low": 0, "high": 0.25}, 2 / np.pi),
+    ],
+)
+def test_processes_have_their_autocorrelation_and_links(keys, lag_one):
+    series = TimeSeries(d=3, n=50_000, graph="chain", rho=0.4, **keys).series(Block(0, 0, 1))[0]
+    assert np.corrcoef(series[1:, 1], series[:-1, 1])[0, 1] == pytest.approx(lag_one, abs=0.03)
+    np.testing.assert_allclose(np.corrcoef(series.T)[0], [1, 0.4, 0], atol=0.03)
+
+
+@pytest.mark.parametrize("keys", [{}, {"partial": True, "wavelet_scale": 2}, {"independent": True}])
+def test_the_model_gives_what_infer_graph_gives(keys):
+    model = TimeSeries(d=5, n=131, process="bursty", phi=0.5, **keys)
+    p = model.sample(Block(0, 0, 3)).evidence.p
+    np.testing.assert_array_equal(model.sample(Block(0, 0, 2)).evidence.p, p[:2])
+    for series, expected in zip(model.series(Block(0, 0, 3)), p, strict=True):
+        np.testing.assert_allclose(mcflow.infer_graph(series, **keys)["p"], expected)
