@@ -11,6 +11,7 @@ from mcflow import procedures
 from mcflow.conjecture.factor_integral import FactorIntegral
 from mcflow.errors import InputError
 from mcflow.models.base import Model
+from mcflow.models.cohen import CohenWorstCase
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.groups import Groups
 from mcflow.procedures.rules import Rule, critical_values, is_stepwise
@@ -56,7 +57,7 @@ def exact_fdr(
     """
     settings = Settings(alpha=alpha, tolerance=tolerance)
     rule = step_up_rule(procedure, settings.alpha)
-    return evaluate(planned(one_factor_groups(model, sided), rule, settings.tolerance))
+    return evaluate(planned(one_factor_groups(model, rule.alpha, sided), rule, settings.tolerance))
 
 
 def step_up_rule(entry: Any, alpha: float) -> Rule:
@@ -69,8 +70,10 @@ def step_up_rule(entry: Any, alpha: float) -> Rule:
     return Rule(procedure, alpha)
 
 
-def one_factor_groups(model: Any, sided: str | None = None) -> Groups:
-    if not isinstance(model, Model | Groups):
+def one_factor_groups(model: Any, alpha: float, sided: str | None = None) -> Groups:
+    if isinstance(model, CohenWorstCase):
+        model = model.groups_against(alpha)
+    elif not isinstance(model, Model | Groups):
         model = FactorBlocks(blocks=model, sided=sided or "two")
     groups = model if isinstance(model, Groups) else getattr(model, "groups", None)
     if groups is None or groups.factors > 1:

@@ -29,7 +29,7 @@ def limit_fdr(
 ) -> Limit:
     """The limit of the FDR of BH for large m; `model` is as in `exact_fdr`."""
     alpha = Settings(alpha=alpha).alpha
-    groups = one_factor_groups(model, sided)
+    groups = one_factor_groups(model, alpha, sided)
     reach = np.ceil(groups.law.score(np.array(alpha * _TOLERANCE / 100)))
 
     def with_grid(points: int) -> tuple[float, float]:

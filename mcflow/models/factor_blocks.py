@@ -10,18 +10,14 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Normal
-from mcflow.models import counts
-from mcflow.models.base import Model, Sample
+from mcflow.models.base import Model, Sample, block_size_for
 from mcflow.models.groups import Groups
-from mcflow.outcomes import Outcomes
-from mcflow.procedures.rules import Rule, is_stepwise
+from mcflow.models.samplers import counting_sampler
 from mcflow.randomness import Block
 from mcflow.record import Count, Real, Record
 
 MOST_COUNTED = 10**12
 MOST_DRAWN = 10**7
-STATISTICS_PER_GROUP = 250
-"""Counting a group costs about as much as drawing this many statistics."""
 
 
 class FactorBlock(Record):
@@ -99,71 +95,25 @@ class FactorBlocks(Model):
 
     @property
     def block_size(self) -> int:
-        return 1 << min(max(18 - self.m.bit_length(), 0), 12)
+        return block_size_for(self.m)
 
     def sample(self, block: Block) -> Sample:
+        self._check_drawable()
         groups = self.groups
         z, noise = block.normals("factors", groups.factors), block.normals("own noise", groups.m)
         evidence = Evidence(groups.statistics(z, noise), groups.law)
         return Sample(evidence, np.repeat(groups.is_null, groups.sizes))
 
     def check(self, methods: Sequence[Any]) -> None:
-        if self.m > MOST_DRAWN and any(self.sampler_for(method) is self for method in methods):
+        if any(self.sampler_for(method) is self for method in methods):
+            self._check_drawable()
+
+    def _check_drawable(self) -> None:
+        if self.m > MOST_DRAWN:
             raise InputError(
                 f"m = {self.m:,} is past the limit of {MOST_DRAWN:,} for drawing every statistic;"
-                " only step-up and step-down procedures can be simulated by counts"
+                ' sampler = "counts" serves step-up and step-down procedures at any m'
             )
 
     def sampler_for(self, method: Any) -> Model:
         return counting_sampler(self.groups, self.sampler, method) or self
-
-
-def counting_sampler(groups: Groups, sampler: str, method: Any) -> "CountSampler | None":
-    """The sampler by counts, if it is asked for or faster, and can serve the method."""
-    if sampler == "statistics" or not (isinstance(method, Rule) and is_stepwise(method.procedure)):
-        return None
-    groups = groups.merged()
-    if sampler == "auto" and groups.m < STATISTICS_PER_GROUP * len(groups.sizes):
-        return None
-    leave_one_out = sampler == "leave_one_out" and method.procedure.direction == "up"
-    return CountSampler(groups=groups, leave_one_out=leave_one_out)
-
-
-class CountSampler(Model):
-    """Stepwise rules in a block factor model, with no statistic drawn."""
-
-    groups: Any
-    leave_one_out: bool
-
-    @property
-    def identity(self) -> Any:
-        groups = self.groups
-        return groups.tables(), groups.is_null.tolist(), groups.law, self.leave_one_out
-
-    @property
-    def block_size(self) -> int:
-        return max(counts.STRATA, 2**15 >> len(self.groups.sizes).bit_length())
-
-    def dependent_run(self, rule: Rule) -> int:
-        return counts.STRATA if self.leave_one_out else 1
-
-    def outcomes(self, block: Block, rules: Sequence[Rule]) -> Outcomes:
-        groups, drawn = self.groups, self.block_size  # all of it, since binomials draw unevenly
-        z = block.rng("counted factors", groups.factors).standard_normal((drawn, groups.factors))
-        centres = groups.centres(z)
-        all_cutoffs = block.workspace.latest(
-            "counted cutoffs",
-            (tuple(rules), groups.m, groups.law),
-            lambda: [counts.cutoffs_of(rule, groups) for rule in rules],
-        )
-        found = np.empty((4, len(rules), drawn))
-        for row, (rule, cutoffs) in enumerate(zip(rules, all_cutoffs, strict=True)):
-            step = counts.step_up if rule.procedure.direction == "up" else counts.step_down
-            rejected = step(groups, cutoffs, centres, block.rng("counts"))
-            found[:2, row] = rejected.sum(axis=0), rejected[groups.is_null].sum(axis=0)
-            if self.leave_one_out:
-                runs, rng = drawn // counts.STRATA, block.rng("leave one out")
-                found[2:, row] = counts.leave_one_out(groups, cutoffs, runs, rng)
-        rejections, false, fdp, any_false = found[:, :, : block.replicates]
-        stand_ins = (fdp, any_false) if self.leave_one_out else ()
-        return Outcomes(rejections, false, groups.m - groups.m0, *stand_ins)

@@ -1,0 +1,51 @@
+"""What a search and a probe both ask: can this procedure's FDR exceed alpha?"""
+
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mcflow.conjecture.exact import step_up_rule
+from mcflow.evidence import Normal
+from mcflow.procedures import PROCEDURES
+from mcflow.procedures.rules import Rule
+from mcflow.record import Integer, Level, Record
+
+
+class Question(Record):
+    conjecture: Literal["fdr", "simes"] = "fdr"
+    """`fdr` allows any means (Conjecture 4.1); `simes` holds them at 0 (Conjecture 4.2)."""
+    alpha: Annotated[Level, Field(ge=1e-200)] = 0.05
+    procedure: Any = "bh"
+    """Any step-up procedure."""
+    sided: Literal["two", "one"] = "two"
+    seed: Integer = 0
+
+    @cached_property
+    def rule(self) -> Rule:
+        return step_up_rule(self.procedure, self.alpha)
+
+    @property
+    def law(self) -> Normal:
+        return Normal(self.sided == "two")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The fields as JSON holds them."""
+        fields = self.model_dump(mode="json", exclude={"procedure"})
+        return fields | {"procedure": PROCEDURES.label(self.procedure)}
+
+    def signal_scale(self, m: int) -> float:
+        """Bonferroni's cutoff: the means that matter are of this size."""
+        return max(float(self.law.score(np.array(self.alpha / m))), 1.0)
+
+    def spec(self, model: dict[str, Any]) -> dict[str, Any]:
+        """A sweep spec that simulates the model under this question."""
+        return {
+            "seed": self.seed,
+            "replicates": 2**20,
+            "alpha": [self.alpha],
+            "procedures": [self.procedure],
+            "model": {**model, "sided": self.sided},
+        }
