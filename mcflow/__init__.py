@@ -11,12 +11,19 @@ _HOMES = {
     "McflowError": "errors",
     "Sweep": "sweep",
     "adjust": "procedures.adjust",
-    "estimate_pi0": "pi0",
+    "certify": "conjecture.certificates",
+    "estimate_pi0": "pi0.estimate",
     "exact_fdr": "conjecture.exact",
+    "example_recording": "graphs",
     "infer_graph": "graphs",
+    "infer_graphs": "runner.subjects",
+    "limit_fdr": "conjecture.limit",
     "open": "cube",
+    "probe": "conjecture.probe",
     "qvalues": "procedures.qvalues",
     "run": "runner",
+    "search": "conjecture.search",
+    "verify": "conjecture.certificates",
 }
 __all__ = [name for name in _HOMES if name != "open"]  # a star import must not hide the builtin
 
@@ -24,7 +31,8 @@ __all__ = [name for name in _HOMES if name != "open"]  # a star import must not 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'mcflow' has no attribute {name!r}")
-    return getattr(import_module(f"mcflow.{_HOMES[name]}"), name)
+    globals()[name] = getattr(import_module(f"mcflow.{_HOMES[name]}"), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

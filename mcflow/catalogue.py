@@ -3,9 +3,12 @@
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from mcflow.errors import InputError, unknown
+
+_built_in = cache(pkgutil.resolve_name)
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Catalogue:
             return entry
         name = self.canonical(entry)
         try:
-            return pkgutil.resolve_name(self.homes.get(name, name))
+            return _built_in(self.homes[name]) if name in self.homes else pkgutil.resolve_name(name)
         except Exception as error:
             raise InputError(f"cannot import the {self.what} '{name}': {error!r}") from error
 

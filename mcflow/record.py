@@ -1,7 +1,8 @@
 """Frozen, validated records. Their fields are the keys of a spec."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from mcflow.errors import InputError, unknown
@@ -13,6 +14,31 @@ def _not_a_flag(value: object) -> object:
     return value
 
 
+def frozen_array(value: object) -> np.ndarray:
+    """Finite floats that no one can change, so that they may be shared and known by identity."""
+    if isinstance(value, np.ndarray) and value.dtype == float and not value.flags.writeable:
+        return value
+    try:
+        array = np.array(value, float)
+    except (TypeError, ValueError):
+        raise ValueError("expected numbers, in rows of equal length") from None
+    if not np.isfinite(array).all():
+        position = ", ".join(map(str, np.argwhere(~np.isfinite(np.atleast_1d(array)))[0] + 1))
+        raise ValueError(f"entry ({position}) is not a finite number")
+    array.flags.writeable = False
+    return array
+
+
+def as_list(value: object) -> list[Any]:
+    """A list, from several values or from one."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    return list(value) if isinstance(value, list | tuple | range) else [value]
+
+
+T = TypeVar("T")
+Listed = Annotated[tuple[T, ...], BeforeValidator(as_list)]
+Array = Annotated[np.ndarray, BeforeValidator(frozen_array)]
 Integer = Annotated[int, BeforeValidator(_not_a_flag)]
 Real = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[Integer, Field(ge=1)]
@@ -38,6 +64,11 @@ class Record(BaseModel):
             super().__init__(**keys)
         except ValidationError as error:
             raise self._explain(error) from None
+
+    def __iter__(self) -> Any:
+        """The keys and their values, without the cached properties that pydantic would add."""
+        yield from ((key, getattr(self, key)) for key in type(self).model_fields)
+        yield from (self.model_extra or {}).items()
 
     @classmethod
     def _explain(cls, error: ValidationError) -> InputError:

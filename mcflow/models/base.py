@@ -1,17 +1,25 @@
 """The contract of a model: what is drawn in one cell of a sweep."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
 from mcflow.arrays import Bools, Floats
+from mcflow.catalogue import Catalogue
 from mcflow.evidence import Evidence
 from mcflow.outcomes import Outcomes
 from mcflow.procedures.rules import Rule, count_outcomes
 from mcflow.randomness import Block
 from mcflow.record import Integer, Record
+
+
+def block_size_for(m: int) -> int:
+    """For m numbers a replicate: enough to hide Python's overhead and to feed a matrix product,
+    and few enough to stay in the processor's cache."""
+    replicates = max(min(2**19 // m, 2**15), min(2**21 // m, 256), 1)
+    return 1 << (replicates.bit_length() - 1)
 
 
 @dataclass(frozen=True)
@@ -33,9 +41,21 @@ class Model(Record):
     """Keys whose list is one value, not an axis."""
     nulls: ClassVar[frozenset[str]] = frozenset()
     """The names in the `Evidence.nulls` of its samples."""
+    catalogues: ClassVar[Mapping[str, Catalogue]] = {}
+    """Keys whose values are names from a catalogue, or plug-ins."""
 
     seed: Integer = 0
     """Picks the members of random families. The default is the sweep's seed."""
+
+    @classmethod
+    def spec_keys(cls, values: Mapping[str, list[Any]]) -> list[str]:
+        """The keys that a sweep with these values may set, in the order of the cube's axes."""
+        return list(cls.model_fields)
+
+    @property
+    def ignored(self) -> set[str]:
+        """Keys that were given but do not bear on this cell."""
+        return set()
 
     @property
     def block_size(self) -> int:
@@ -59,7 +79,8 @@ class Model(Record):
         """Refuse, before any work, what construction cannot see or has no time to check."""
 
     def sampler_for(self, method: Any) -> "Model":
-        """A faster model of the same law for this one rule or estimator, if there is one."""
+        """A faster model of the same law for this rule or estimator, if there is one. Methods
+        that get the same class of sampler share it."""
         return self
 
     def dependent_run(self, rule: Rule) -> int:

@@ -1,11 +1,11 @@
 """Adjusted p-values: the least level at which a procedure rejects each hypothesis."""
 
-import sys
 from typing import Any
 
 import numpy as np
 
 from mcflow.arrays import Floats
+from mcflow.containers import checked_p_values, like
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.procedures import PROCEDURES, build
@@ -36,30 +36,14 @@ def adjust(p: Any, procedure: Any = "bh", axis: int | str | None = -1) -> Any:
             raise InputError(f"axis = {axis!r}: p has no dimension of that name")
         axis = p.dims.index(axis)
     if values.size == 0:
-        return _like(p, values.copy())
+        return like(p, values.copy())
     if axis is None or values.ndim == 0:
-        return _like(p, _adjust_rows(procedure, values.reshape(1, -1)).reshape(values.shape))
+        return like(p, _adjust_rows(procedure, values.reshape(1, -1)).reshape(values.shape))
     if not isinstance(axis, int | np.integer) or not -values.ndim <= axis < values.ndim:
         raise InputError(f"axis = {axis}: p has shape {values.shape}")
     lines = np.moveaxis(values, axis, -1)
     adjusted = _adjust_rows(procedure, lines.reshape(-1, lines.shape[-1]))
-    return _like(p, np.moveaxis(adjusted.reshape(lines.shape), -1, axis))
-
-
-def checked_p_values(p: Any) -> Floats:
-    """`p` as floats, with NaN for what is missing; refuses a value outside [0, 1]."""
-    try:
-        if _is(p, "pandas", "Series") or _is(p, "pandas", "DataFrame"):
-            values = p.to_numpy(float, na_value=np.nan)
-        else:
-            values = np.ma.filled(np.asanyarray(p, float), np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"p-values must be an array of numbers: {error}") from None
-    if np.nanmin(values, initial=0) < 0 or np.nanmax(values, initial=1) > 1:
-        where = tuple(np.argwhere((values < 0) | (values > 1))[0].tolist())
-        position = where[0] if len(where) == 1 else where
-        raise InputError(f"the p-value at position {position} is {values[where]}, outside [0, 1]")
-    return values
+    return like(p, np.moveaxis(adjusted.reshape(lines.shape), -1, axis))
 
 
 def _adjust_rows(procedure: Any, p: Floats) -> Floats:
@@ -78,22 +62,3 @@ def _adjust_rows(procedure: Any, p: Floats) -> Floats:
             evidence = Evidence.from_p_values(batch[chosen].reshape(-1, m))
             adjusted[chosen] = adjusted_p(procedure, evidence).ravel()
     return out
-
-
-def _is(value: Any, module: str, name: str) -> bool:
-    """`isinstance`, without the cost of importing a library that the caller does not use."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
-
-
-def _like(p: Any, values: Floats) -> Any:
-    if _is(p, "xarray", "DataArray"):
-        return p.copy(data=values)
-    if _is(p, "pandas", "Series"):
-        return type(p)(values, index=p.index, name=p.name)
-    if _is(p, "pandas", "DataFrame"):
-        return type(p)(values, index=p.index, columns=p.columns)
-    if np.ma.isMaskedArray(p):
-        return np.ma.array(values, mask=p.mask.copy())
-    if isinstance(p, list | float | int):
-        return values.tolist()
-    return tuple(values.tolist()) if isinstance(p, tuple) else values

@@ -3,7 +3,7 @@ and its adjusted p-values for data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from scipy import special
@@ -26,22 +26,26 @@ class Stepwise:
     sidak: bool = False
     single_step: bool = False
 
-    def levels(self, p: Floats) -> Floats:
-        """For sorted p-values, the least alpha at which each meets its critical value."""
-        over, under = self._tests(p.shape[-1])
+    def levels(self, p: Floats, k: Floats, m: int) -> Floats:
+        """The least alpha at which a p-value of rank k meets its critical value."""
+        over, under = self.tests(k, m)
         if self.sidak:
             with np.errstate(divide="ignore"):
                 return np.where(over == under, p, -np.expm1(np.log1p(-p) * over / under))
         return p * over / under
 
     def critical_values(self, m: int, alpha: float) -> Floats:
-        over, under = self._tests(m)
-        share = np.ones(m) * under / over
+        return self.critical_value(_ranks(m), m, alpha)
+
+    def critical_value(self, k: Any, m: int, alpha: float) -> Floats:
+        """At the ranks k alone, for an m too large for a table."""
+        over, under = self.tests(k, m)
+        share = np.ones(np.shape(k)) * under / over
         values = -np.expm1(np.log1p(-alpha) * share) if self.sidak else alpha * share
         # Settle the last bits, so that p is rejected exactly when its adjusted p is at most alpha.
         for _ in range(4):
             above, below = np.nextafter(values, 2), np.nextafter(values, 0)
-            too_large, room = self.levels(values) > alpha, self.levels(above) <= alpha
+            too_large, room = self.levels(values, k, m) > alpha, self.levels(above, k, m) <= alpha
             if not (too_large | room).any():
                 break
             values = np.where(too_large, below, np.where(room, above, values))
@@ -49,14 +53,16 @@ class Stepwise:
 
     def adjusted(self, evidence: Evidence) -> Floats:
         if self.single_step:
-            return self.levels(evidence.p)
+            return self.levels(evidence.p, _ranks(evidence.m), evidence.m)
         return on_sorted(evidence.p, self.adjusted_in_order)
 
     def adjusted_in_order(self, p: Floats) -> Floats:
-        return make_monotone(self.levels(p), self.direction == "up")
+        m = p.shape[1]
+        return make_monotone(self.levels(p, _ranks(m), m), self.direction == "up")
 
-    def _tests(self, m: int) -> tuple[Ranks, Ranks]:
-        return self.tests(np.arange(1.0, m + 1), m)
+
+def _ranks(m: int) -> Floats:
+    return np.arange(1.0, m + 1)
 
 
 def harmonic(m: int) -> float:

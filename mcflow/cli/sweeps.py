@@ -1,0 +1,154 @@
+"""`run`, `status` and `show`."""
+
+import logging
+import signal
+import sys
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mcflow.cli.output import json_option, print_json, print_table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+log = logging.getLogger(__name__)
+
+SCREENFUL = 200
+MOST_THREADS = 8
+
+
+def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    for option in (
+        click.option("--scheduler", metavar="ADDRESS", help="Join a running Dask cluster."),
+        click.option("--cluster", metavar="FILE", help="Start the cluster that a file describes."),
+        click.option("--workers", type=int, help="Cores to use, or the cluster's number of jobs."),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command()
+@click.argument("spec")
+@click.option("-o", "--output", "store", required=True, metavar="STORE", help="A folder or URL.")
+@click.option("--replicates", type=float, metavar="N", help="For each cell; overrides the spec.")
+@cluster_options
+@click.option(
+    "--wait", type=float, metavar="SECONDS", help="Give up after so long with no workers."
+)
+@click.option("--dry-run", is_flag=True, help="Print the size, cost and job script; run nothing.")
+@json_option
+def run(
+    spec: str,
+    store: str,
+    replicates: int | None,
+    workers: int | None,
+    cluster: str | None,
+    scheduler: str | None,
+    wait: float | None,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Run a sweep. The same command resumes it, and a grown spec extends it."""
+    from mcflow import Sweep, runner
+    from mcflow.clusters import Local, deployment
+
+    sys.path.append(str(Path.cwd()))  # for plug-ins
+    sweep = Sweep.load(spec, replicates=replicates)
+    where = deployment(workers, cluster, scheduler)
+    if isinstance(where, Local) and not cluster and where.workers > MOST_THREADS:
+        where = Local(workers=where.workers, processes=True)
+    if dry_run:
+        _print_forecast(sweep, store, where.job_script(), as_json)
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        cube = runner.run(sweep, store, where, progress=True, wait=wait)
+    except (KeyboardInterrupt, SystemExit) as stop:
+        log.info("Stopped. The finished work is saved; the same command resumes.")
+        sys.exit(getattr(stop, "code", 128 + signal.SIGINT))
+    _print_cube(cube, (), "json" if as_json else "table", SCREENFUL)
+    log.info("The cube is in %s", store)
+
+
+@click.command()
+@click.argument("store")
+@json_option
+def status(store: str, as_json: bool) -> None:
+    """Say how far a sweep has got."""
+    from mcflow import cube
+
+    state = cube.status_of(cube.open(store))
+    if as_json:
+        print_json({"finished": state.is_finished, **asdict(state)})
+        return
+    if state.writer:
+        click.echo(f"running, as process {state.writer['pid']} on {state.writer['host']}")
+    else:
+        click.echo("finished" if state.is_finished else "stopped; run it again to resume")
+    percent = 1000 * state.replicates // state.target_replicates / 10
+    click.echo(f"cells       {state.finished_cells:,} of {state.cells:,} finished")
+    click.echo(f"replicates  {state.replicates:,} of {state.target_replicates:,} ({percent}%)")
+
+
+@click.command()
+@click.argument("store")
+@click.option("-v", "--variable", "names", multiple=True, help="A variable to show; repeat it.")
+@click.option("-w", "--where", multiple=True, metavar="AXIS=VALUE", help="Select; repeat it.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with every digit.")
+@json_option
+def show(
+    store: str, names: tuple[str, ...], where: tuple[str, ...], as_csv: bool, as_json: bool
+) -> None:
+    """Print a cube as a table, with standard errors."""
+    from mcflow import cube
+    from mcflow.queries.tables import select
+
+    form = "json" if as_json else "csv" if as_csv else "table"
+    _print_cube(select(cube.open(store), where), names, form, None)
+
+
+def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int | None) -> None:
+    from mcflow.queries.tables import for_people, groups, tidy, variable
+
+    parts = [names] if names else groups(cube)
+    if form == "table":
+        for place, part in enumerate(parts):
+            rows = variable(cube, part[0]).size
+            click.echo("\n" * (place > 0), nl=False)
+            print_table(for_people(tidy(cube, part, most)))
+            if most and rows > most:
+                log.info(
+                    "These are the first %d of %s rows; `mcflow show` has all.", most, f"{rows:,}"
+                )
+        return
+    import pandas as pd
+
+    table = pd.concat([tidy(cube, part) for part in parts], ignore_index=True)
+    if form == "json":
+        print_json(table.to_dict("records"))
+    else:
+        from mcflow.readers import to_csv
+
+        click.echo(to_csv(table), nl=False)
+
+
+def _print_forecast(sweep: Any, store: str, script: str | None, as_json: bool) -> None:
+    from mcflow.runner.forecast import forecast
+    from mcflow.store.location import Location
+
+    cost = forecast(sweep, Location(store))
+    if as_json:
+        print_json({**asdict(cost), "job_script": script})
+        return
+    axes = [*sweep.grid.dimensions, *sweep.method_axes.values()]
+    sizes = ", ".join(f"{axis.name}: {len(axis.labels):,}" for axis in axes)
+    click.echo(f"cells       {cost.cells:,} ({sizes})")
+    click.echo(f"replicates  {cost.replicates_left:,} left to run")
+    click.echo(f"store       {cost.store_bytes / 1e6:,.3g} MB before compression")
+    click.echo(f"core-hours  {cost.core_hours:,.3g}, from timing a sample on this machine")
+    if script:
+        click.echo(f"job script\n{script}")

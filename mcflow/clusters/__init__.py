@@ -1,0 +1,60 @@
+"""Where a sweep runs: in this process, on a running scheduler, or on a cluster from a file."""
+
+import os
+from contextlib import AbstractContextManager
+
+from distributed import Client
+
+from mcflow.catalogue import Catalogue
+from mcflow.clusters.base import Deployment, Given, Joined
+from mcflow.clusters.local import Local
+from mcflow.errors import InputError
+from mcflow.toml import read_toml
+
+KINDS = Catalogue(
+    "cluster kind",
+    {
+        "local": f"{__name__}.local:Local",
+        "slurm": f"{__name__}.queues:Slurm",
+        "pbs": f"{__name__}.queues:Pbs",
+        "sge": f"{__name__}.queues:Sge",
+        "lsf": f"{__name__}.queues:Lsf",
+        "gateway": f"{__name__}.cloud:Gateway",
+        "kubernetes": f"{__name__}.cloud:Kubernetes",
+    },
+)
+
+
+def deployment(
+    workers: int | None = None,
+    cluster: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+    client: Client | None = None,
+) -> Deployment:
+    """`workers` is the number of cores here, or overrides the number in the `cluster` file."""
+    if client is not None:
+        if not isinstance(client, Client):
+            raise InputError(f"`client` must be a Dask Client, not {type(client).__name__}")
+        return Given(client=client)
+    if scheduler and (cluster or workers):
+        raise InputError("a running scheduler has its own workers; give no cluster file or count")
+    if scheduler:
+        return Joined(address=scheduler)
+    keys = read_toml(cluster) if cluster else {"kind": "local"}
+    if "kind" not in keys:
+        raise InputError(f"{cluster}: the key 'kind' is missing")
+    if workers is not None:
+        keys["workers"] = workers
+    return KINDS.find(str(keys.pop("kind")))(**keys)
+
+
+def connect(
+    workers: int | None = None,
+    cluster: str | os.PathLike[str] | None = None,
+    scheduler: str | None = None,
+) -> AbstractContextManager[Client]:
+    """A client for the length of a `with` block; a cluster started for it stops with it."""
+    return deployment(workers, cluster, scheduler).connect()
+
+
+__all__ = ["Deployment", "Local", "connect", "deployment"]

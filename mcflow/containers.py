@@ -1,0 +1,45 @@
+"""Users' p-values out of their containers, and results back into them."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from mcflow.arrays import Floats
+from mcflow.errors import InputError
+
+
+def checked_p_values(p: Any) -> Floats:
+    """`p` as floats, with NaN for what is missing; refuses a value outside [0, 1]."""
+    try:
+        if _is(p, "pandas", "Series") or _is(p, "pandas", "DataFrame"):
+            values = p.to_numpy(float, na_value=np.nan)
+        else:
+            values = np.ma.filled(np.asanyarray(p, float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"p-values must be an array of numbers: {error}") from None
+    if np.nanmin(values, initial=0) < 0 or np.nanmax(values, initial=1) > 1:
+        where = tuple(np.argwhere((values < 0) | (values > 1))[0].tolist())
+        position = where[0] if len(where) == 1 else where
+        raise InputError(f"the p-value at position {position} is {values[where]}, outside [0, 1]")
+    return values
+
+
+def _is(value: Any, module: str, name: str) -> bool:
+    """`isinstance`, without the cost of importing a library that the caller does not use."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def like(p: Any, values: Floats) -> Any:
+    """`values` in the container, and with the labels, of `p`."""
+    if _is(p, "xarray", "DataArray"):
+        return p.copy(data=values)
+    if _is(p, "pandas", "Series"):
+        return type(p)(values, index=p.index, name=p.name)
+    if _is(p, "pandas", "DataFrame"):
+        return type(p)(values, index=p.index, columns=p.columns)
+    if np.ma.isMaskedArray(p):
+        return np.ma.array(values, mask=p.mask.copy())
+    if isinstance(p, list | float | int):
+        return values.tolist()
+    return tuple(values.tolist()) if isinstance(p, tuple) else values

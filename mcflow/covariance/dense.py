@@ -1,0 +1,75 @@
+"""A covariance given entry by entry: checked, standardised and factored."""
+
+import logging
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mcflow.arrays import Floats
+from mcflow.covariance.roots import DenseRoot
+from mcflow.errors import InputError
+
+log = logging.getLogger(__name__)
+
+MAX_DENSE = 10_000
+ROUNDING_NOISE = 1e-9
+
+
+def check_dense_size(m: int) -> None:
+    if m > MAX_DENSE:
+        raise InputError(
+            f"m = {m:,} is past the limit of {MAX_DENSE:,} for a dense covariance;"
+            " a structured family has no such limit"
+        )
+
+
+def dense_root(matrix: ArrayLike, m: int) -> DenseRoot:
+    """The symmetric root, which is unique, continuous in Sigma and exists for singular Sigma."""
+    sigma = np.asarray(matrix, float)
+    if sigma.shape != (m, m):
+        raise InputError(f"the covariance has shape {sigma.shape}, but m = {m}")
+    correlation, slack = _standardised(sigma)
+    eigenvalues, vectors = np.linalg.eigh(correlation)
+    rows = (vectors * np.sqrt(np.maximum(eigenvalues, 0))) @ vectors.T
+    rows /= np.linalg.norm(rows, axis=0)
+    if eigenvalues[0] < -ROUNDING_NOISE * m:
+        moved = np.abs(rows.T @ rows - correlation).max()
+        if moved > slack:
+            raise InputError(
+                "the covariance is not positive semi-definite: as a correlation matrix it has the"
+                f" eigenvalue {eigenvalues[0]:.3g}"
+            )
+        log.warning("The covariance is a rounding away from valid; moved it by up to %.1g.", moved)
+    return DenseRoot(m, rows)
+
+
+def _standardised(sigma: Floats) -> tuple[Floats, float]:
+    """The correlation matrix, and how far the rounding of the input may have moved an entry."""
+    if not np.isfinite(sigma).all():
+        i, j = np.argwhere(~np.isfinite(sigma))[0] + 1
+        raise InputError(f"the covariance has no number in row {i}, column {j}")
+    variances = np.diag(sigma)
+    if variances.min() <= 0:
+        row = variances.argmin() + 1
+        raise InputError(f"the covariance has the variance {variances.min():g} in row {row}")
+    if np.abs(variances - 1).max() > ROUNDING_NOISE:
+        log.warning("The covariance's diagonal is not 1; standardised it to a correlation matrix.")
+    correlation = sigma / np.sqrt(np.outer(variances, variances))
+    # Single precision is a rounding too. Past 2%, a repair would be another matrix.
+    slack = min(max(_last_decimal(sigma) / variances.min(), 1e-6), 0.02)
+    asymmetry = np.abs(correlation - correlation.T)
+    if asymmetry.max() > slack * (1 + ROUNDING_NOISE):
+        i, j = np.unravel_index(asymmetry.argmax(), sigma.shape)
+        raise InputError(
+            f"the covariance is not symmetric: row {i + 1}, column {j + 1} has {sigma[i, j]:g},"
+            f" but row {j + 1}, column {i + 1} has {sigma[j, i]:g}"
+        )
+    return (correlation + correlation.T) / 2, slack
+
+
+def _last_decimal(sigma: Floats) -> float:
+    """The unit that the entries were rounded to. One decimal is taken as typed, and exact."""
+    for decimals in range(1, 7):
+        if all(np.allclose(row, row.round(decimals), rtol=0, atol=1e-12) for row in sigma):
+            return 10.0**-decimals if decimals > 1 else 0.0
+    return 0.0

@@ -1,0 +1,199 @@
+"""Tests of the means of N(mu, Sigma), with Sigma a correlation matrix."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import ConfigDict, Field, field_validator, model_validator
+
+from mcflow.arrays import Floats
+from mcflow.covariance import FAMILIES, build_family, family_key, keys_of, member_root
+from mcflow.covariance.random import RandomFamily
+from mcflow.covariance.roots import Root
+from mcflow.covariance.structured import Family
+from mcflow.evidence import Evidence, Normal
+from mcflow.kernels.normals import fill_normals
+from mcflow.models.base import Model, Sample, block_size_for
+from mcflow.models.signals import Placement, Signs, add_signals, fixed_pattern, signal_pattern
+from mcflow.procedures.rules import Rule
+from mcflow.randomness import Block
+from mcflow.record import Array, Count, Integer, Real, Share, frozen_array
+
+MAX_M = 10_000_000
+POOL_RUN = 64
+"""Replicates that share one pool of oracle draws."""
+
+
+class Gaussian(Model):
+    """Keys other than these fields are the parameters of the covariance family."""
+
+    model_config = ConfigDict(extra="allow")
+    vectors = frozenset({"mean", "correlations", "loadings"})
+    nulls = frozenset({"oracle"})
+    catalogues: ClassVar = {"covariance": FAMILIES}
+
+    m: Annotated[Count, Field(le=MAX_M)]
+    """The number of hypotheses; a matrix or a `mean` implies it."""
+    covariance: Any = "independent"
+    draw: Annotated[Integer, Field(ge=0)] | None = None
+    """Which member of a random family."""
+    pi0: Share | None = None
+    m0: Annotated[Integer, Field(ge=0)] | None = None
+    placement: Placement = "last"
+    signs: Signs = "equal"
+    effect: Real | None = None
+    mean: Array | None = None
+    """The whole vector mu, in place of `pi0`, `m0` and `effect`; its zeros are the nulls."""
+    sided: Literal["one", "two"] = "two"
+
+    @classmethod
+    def spec_keys(cls, values: Mapping[str, list[Any]]) -> list[str]:
+        families = [*FAMILIES.homes, *values.get("covariance", [])]
+        parameters = sorted({key for family in families for key in keys_of(family)})
+        fields = list(cls.model_fields)
+        place = fields.index("draw")
+        return fields[:place] + [key for key in parameters if key not in fields] + fields[place:]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _implied_m(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        for implying in (keys.get("mean"), keys.get("covariance")):
+            if "m" not in keys and _is_array(implying):
+                return {**keys, "m": len(implying)}
+        return keys
+
+    @field_validator("covariance")
+    @classmethod
+    def _name_or_matrix(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            return FAMILIES.canonical(value)
+        return frozen_array(value) if _is_array(value) else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Gaussian":
+        if "covariance" not in self.model_fields_set and self.ignored:
+            raise ValueError(f"'{min(self.ignored)}' needs a 'covariance' to apply to")
+        self.family.check(self.m)
+        given = [key for key in ("pi0", "m0", "mean") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"give '{given[0]}' or '{given[1]}', not both")
+        if self.mean is not None:
+            if self.effect is not None or (self.signs, self.placement) != ("equal", "last"):
+                raise ValueError("'mean' leaves no place for 'effect', 'signs' or 'placement'")
+            if self.mean.shape != (self.m,):
+                raise ValueError(f"mean has shape {self.mean.shape}, but m = {self.m}")
+        elif self.m1 < 0:
+            raise ValueError(f"m0 = {self.m0} is more than m = {self.m}")
+        elif self.m1 and self.effect is None:
+            raise ValueError("the key 'effect' is missing: the mean of the non-nulls")
+        elif self.effect and not given:
+            raise ValueError("'effect' needs 'pi0' or 'm0', to say how many hypotheses are null")
+        return self
+
+    @cached_property
+    def family(self) -> Family:
+        return build_family(self.covariance, self.model_extra or {})
+
+    @property
+    def ignored(self) -> set[str]:
+        unused = {"draw"} if self.draw is not None and not self.family.is_random else set()
+        return unused | set(self.model_extra or ()) - keys_of(self.covariance)
+
+    @cached_property
+    def root(self) -> Root:
+        return member_root(self.family, self.m, self.seed, self.draw or 0)
+
+    @property
+    def sigma(self) -> Floats:
+        return self.root.matrix()
+
+    @cached_property
+    def m1(self) -> int:
+        if self.mean is not None:
+            return int(np.count_nonzero(self.mean))
+        if self.pi0 is not None:
+            return self.m - round(self.pi0 * self.m)
+        return 0 if self.m0 is None else self.m - self.m0
+
+    @property
+    def mu(self) -> Floats | None:
+        """The mean vector, unless it changes from one replicate to the next."""
+        if self.mean is not None or "random" in (self.signs, self.placement):
+            return self.mean
+        return (self.effect or 0) * fixed_pattern(self.m, self.m1, self.signs, self.placement)
+
+    @property
+    def block_size(self) -> int:
+        return block_size_for(self.m)
+
+    @property
+    def footprint(self) -> int:
+        return 8 * self.family.entries(self.m)
+
+    @cached_property
+    def _member(self) -> Any:
+        draw = self.draw if self.family.is_random else None
+        return family_key(self.family), self.m, self.seed, draw or 0
+
+    @property
+    def identity(self) -> Any:
+        signals = self.m1, self.m1 and (self.effect, self.signs, self.placement), id(self.mean)
+        return self._member, signals, self.sided
+
+    def check(self, methods: Sequence[Any]) -> None:
+        if not isinstance(self.family, RandomFamily):  # those are valid by construction
+            _ = self.root
+
+    def dependent_run(self, rule: Rule) -> int:
+        return self._pool_run if getattr(rule.procedure, "needs", None) else 1
+
+    @property
+    def _pool_run(self) -> int:
+        return min(POOL_RUN, self.block_size)
+
+    def sample(self, block: Block) -> Sample:
+        shape, buffer = (block.replicates, self.m), block.workspace.buffer
+        noise = block.shared(
+            "coloured",
+            self._member,
+            lambda: self.root.apply(
+                block.normals("noise", self.root.width), buffer("coloured", shape)
+            ),
+        )
+        if self.mean is None:
+            pattern = signal_pattern(self.m, self.m1, self.signs, self.placement, block)
+            effect = self.effect or 0.0
+        else:
+            pattern, effect = self.mean[None].copy(), 1.0
+        statistics = buffer("statistics", shape)
+        add_signals(noise, pattern, effect, statistics)
+        oracle = OracleDraws(self.root, block, self._pool_run)
+        evidence = Evidence(statistics, Normal(self.sided == "two"), {"oracle": oracle})
+        return Sample(evidence, pattern[0] == 0 if len(pattern) == 1 else pattern == 0)
+
+
+@dataclass(frozen=True)
+class OracleDraws:
+    """Draws from N(0, Sigma), a fresh pool for each run of replicates."""
+
+    root: Root
+    block: Block
+    run: int
+
+    @property
+    def resamples(self) -> int:
+        return self.block.resamples
+
+    def chunks(self, pool: int) -> Iterator[Floats]:
+        rng, buffer = self.block.rng("oracle", self.root.width, pool), self.block.workspace.buffer
+        most = block_size_for(self.root.m)
+        for left in range(self.resamples, 0, -most):
+            noise = buffer("oracle noise", (min(left, most), self.root.width))
+            fill_normals(rng, noise)
+            yield self.root.apply(noise, buffer("oracle draws", (len(noise), self.root.m)))
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, list | tuple) or hasattr(value, "__array__")

@@ -1,0 +1,1 @@
+"""Questions to ask of a cube. The accessor and the command line forward to these."""

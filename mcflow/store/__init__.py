@@ -1,0 +1,1 @@
+"""The Zarr store of a sweep. `docs/store.md` has its layout and commit protocol."""

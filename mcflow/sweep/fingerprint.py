@@ -1,0 +1,95 @@
+"""Digests of the values in a spec, so that a store can tell when one has changed."""
+
+import hashlib
+import inspect
+from collections.abc import Iterator, Mapping
+from functools import partial
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+
+def fingerprint(value: Any) -> str:
+    """Equal across processes for equal data, and for plug-ins with the same code and settings."""
+    digest = hashlib.sha256()
+    for part in _parts(value, set()):
+        digest.update(part if isinstance(part, bytes) else f"{part}\0".encode())
+    return digest.hexdigest()[:16]
+
+
+def _parts(value: Any, seen: set[int]) -> Iterator[object]:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, int | float):
+        yield int(value) if float(value).is_integer() else value
+    elif isinstance(value, str | bytes | None):
+        yield repr(value)
+    elif isinstance(value, np.ndarray) and value.dtype != object:
+        yield from (value.shape, value.tobytes())
+    elif isinstance(value, Mapping):
+        yield from _parts(sorted(value.items(), key=lambda item: str(item[0])), seen)
+    elif isinstance(value, set | frozenset):
+        yield from _parts(sorted(value, key=repr), seen)
+    elif isinstance(value, list | tuple | np.ndarray):
+        yield len(value)
+        for item in value:
+            yield from _parts(item, seen)
+    elif id(value) not in seen:
+        seen.add(id(value))
+        yield from _parts(_makings(value), seen)
+
+
+def _makings(thing: Any) -> Any:
+    """What decides the behaviour of an object. Of ours, only the settings count: a new release
+    must still resume a store."""
+    thing = inspect.unwrap(thing)
+    if isinstance(thing, partial):
+        return thing.func, thing.args, thing.keywords
+    if inspect.ismodule(thing):
+        return thing.__name__
+    if not (inspect.isclass(thing) or inspect.isroutine(thing)):
+        settings = dict(thing) if isinstance(thing, BaseModel) else getattr(thing, "__dict__", {})
+        return type(thing), {key: settings[key] for key in settings if not key.startswith("_")}
+    if str(thing.__module__).partition(".")[0] == "mcflow":
+        return None
+    if inspect.isclass(thing):
+        members = {**vars(thing)}
+        return thing.__name__, [
+            getattr(member, "fget", member)
+            for name, member in sorted(members.items())
+            if not name.startswith("__") or name in ("__init__", "__post_init__", "__call__")
+            if _is_at_home(getattr(member, "fget", member), thing) and name != "_abc_impl"
+        ], [base for base in thing.__bases__ if _is_at_home(base, thing)]  # fmt: skip
+    if not inspect.isfunction(thing):
+        return thing.__qualname__
+    used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
+    cells = [cell.cell_contents for cell in thing.__closure__ or ()]
+    context = [item for item in [*used.values(), *cells] if _is_at_home(item, thing)]
+    return _text(thing), thing.__defaults__, thing.__kwdefaults__, context
+
+
+def _is_at_home(item: Any, owner: Any) -> bool:
+    """Data, or code from the owner's own package; libraries' code is left to their versions."""
+    if isinstance(item, int | float | str | tuple | np.ndarray | np.generic):
+        return True
+    module = getattr(item, "__module__", None) if callable(item) else None
+    return str(module).partition(".")[0] == str(owner.__module__).partition(".")[0]
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = (name for item in code.co_consts if isinstance(item, CodeType) for name in _names(item))
+    return [*code.co_names, *inner]
+
+
+def _text(function: Any) -> Any:
+    try:
+        return inspect.getsource(function)
+    except OSError:  # typed at a prompt, or generated
+        return _compiled(function.__code__)
+
+
+def _compiled(code: CodeType) -> Any:
+    constants = [_compiled(item) if isinstance(item, CodeType) else item for item in code.co_consts]
+    return code.co_code, code.co_names, constants
