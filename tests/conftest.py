@@ -3,6 +3,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import mcflow
+from mcflow.clusters import connect
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
@@ -13,3 +16,17 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def client():
+    with connect(workers=2) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def run_sweep(client, tmp_path_factory):
+    """Run a spec into a fresh store."""
+    return lambda spec, **options: mcflow.run(
+        spec, tmp_path_factory.mktemp("cube"), client, **options
+    )
