@@ -4,20 +4,8 @@ import argparse
 
 import numpy as np
 
-from mcflow.statistics import correlation_matrix, omega, upper
-
-
-def is_mtp2(covariance, flips=True):
-    """Karlin and Rinott: some change of signs leaves no positive entry off the inverse's diagonal.
-
-    With no zero entry, the first row fixes the signs.
-    """
-    inverse = np.linalg.inv(covariance)
-    if flips:
-        signs = -np.sign(inverse[:, 0])
-        signs[:, 0] = 1
-        inverse *= signs[:, :, None] * signs[:, None, :]
-    return np.all(upper(inverse) <= 0, axis=1)
+from mcflow.conjecture.bounds import is_mtp2
+from mcflow.statistics import correlation_matrix, omega
 
 
 def percent(events):
@@ -35,7 +23,7 @@ def main():
         # The sample correlations of d + 2 independent rows are uniform: LKJ with eta = 1.
         gamma = correlation_matrix(rng.standard_normal((replicates, d + 2, d)))
         data, tests = is_mtp2(gamma), is_mtp2(omega(gamma))
-        columns = data, is_mtp2(gamma, flips=False), tests, tests[data]
+        columns = data, is_mtp2(gamma, two_sided=False), tests, tests[data]
         print(d, *map(percent, columns), sep="\t")
 
 

@@ -1,0 +1,63 @@
+import runpy
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import mcflow
+from mcflow.models.correlation import CorrelationModel
+from mcflow.procedures import build
+from mcflow.procedures.rules import Rule
+from mcflow.randomness import Block
+
+WORKFLOWS = Path(__file__).parents[2] / "workflows" / "correlation"
+
+
+def run(store, procedures, replicates, **model):
+    spec = {"seed": 1, "alpha": 0.1, "procedures": procedures, "replicates": replicates}
+    return mcflow.run(spec | {"model": {"kind": "correlation", **model}}, store, workers=1)
+
+
+@pytest.mark.parametrize("spec", sorted(WORKFLOWS.glob("*.toml")), ids=lambda path: path.stem)
+def test_workflows_are_valid(spec):
+    mcflow.Sweep.load(spec).check()
+
+
+def test_bh_reaches_its_gaussian_limit_under_local_alternatives(tmp_path):
+    keys = {"d": 10, "n": 10**8, "graph": "chain", "effect": 2.5, "sided": ["one", "two"]}
+    cube = run(tmp_path / "cube", ["bh"], 100_000, **keys)
+    assert (abs(cube.fdr - 0.1 * 36 / 45) < 4 * cube.fdr_se).all()
+
+
+def test_heavy_tails_break_maxt_but_not_the_bootstrap(tmp_path):
+    keys = {"d": 6, "n": 100, "graph": "independent", "distribution": "t"}
+    cube = run(tmp_path / "cube", ["maxt", "romano_wolf"], 1000, **keys).squeeze()
+    assert cube.fwer.sel(procedure="maxt") > 0.3
+    assert (cube.fwer - 4 * cube.fwer_se).sel(procedure="romano_wolf") < 0.1
+
+
+def test_a_concentration_file_gives_the_numbers_of_its_graph(tmp_path):
+    np.savetxt(tmp_path / "k.txt", 4 * np.eye(4) - np.eye(4, k=1) - np.eye(4, k=-1))
+    keys = {"n": 80, "partial": True}
+    named = run(tmp_path / "a", ["holm"], 500, d=4, graph="chain", rho=0.25, **keys)
+    read = run(tmp_path / "b", ["holm"], 500, concentration_file=str(tmp_path / "k.txt"), **keys)
+    assert (read.power.item(), read.fwer.item()) == (named.power.item(), named.fwer.item())
+
+
+def test_step_downs_of_19900_tests_hold_no_omega_and_no_whole_pool():
+    model = CorrelationModel(d=200, n=400, graph="chain", rho=0.45)
+    rules = [Rule(build(name), 0.1) for name in ["maxt_stepdown", "romano_wolf_stepdown"]]
+    tracemalloc.start()
+    found = model.outcomes(Block(1, 0, 1, resamples=2000), rules)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.all(found.rejections - found.false_rejections == 199)
+    assert peak < 2000 * 19_900 * 4
+
+
+def test_table_5_1(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["mtp2.py", "--replicates", "3000"])
+    runpy.run_path(str(WORKFLOWS / "mtp2.py"), run_name="__main__")
+    share = float(capsys.readouterr().out.splitlines()[1].split()[1].rstrip("%")) / 100
+    assert abs(share - 2 / np.pi**2) < 4 * np.sqrt(0.2 * 0.8 / 3000)
