@@ -21,7 +21,7 @@ class PValues:
 
     @classmethod
     def of(cls, evidence: Evidence) -> "PValues":
-        return evidence.shared(cls, lambda: cls(evidence.p))
+        return evidence.shared("p-values for pi0", lambda: cls(evidence.p))
 
     @cached_property
     def ascending(self) -> Floats:
@@ -78,6 +78,9 @@ class Estimator(Record):
     def standard_error(self, p: PValues) -> Floats | None:
         """The standard deviation of `formula` over independent p-values. Bias is not in it."""
         return None
+
+    def check_standalone(self) -> None:
+        """Refuse to run where no model can fill in what the options leave out."""
 
     def estimate(self, evidence: Evidence) -> Floats:
         return self.clipped(self.formula(PValues.of(evidence)))

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AliasChoices, Field
 
 from mcflow.arrays import Floats, Ints
+from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.pi0.base import Binned, PValues, equal_cuts, tail_counts
 from mcflow.record import Level, Real
@@ -18,11 +19,12 @@ _CHOSEN_LAMBDA = "lambda is chosen from the same data, and a binomial error woul
 
 
 def _height_variance(height: Floats, start: Floats | float, n: int) -> Floats:
-    share = height * (1 - start)
-    return share * np.maximum(1 - share, 0) / (n * (1 - start) ** 2)
+    return np.abs(height * (1 / (1 - start) - height)) / n  # rounding may leave it below 0
 
 
-class _FixedTail(Binned):
+class FixedTail(Binned):
+    """The height of a tail whose start does not depend on the data."""
+
     @property
     def start(self) -> float:
         raise NotImplementedError
@@ -34,8 +36,7 @@ class _FixedTail(Binned):
         return counts[:, 1] / (n * (1 - self.start))
 
     def standard_error(self, p: PValues) -> Floats:
-        counts = self.counts(p)
-        return np.sqrt(counts.prod(axis=1) / (p.n**3 * (1 - self.start) ** 2))
+        return np.sqrt(_height_variance(self.formula(p), self.start, p.n))
 
     def for_testing(self, evidence: Evidence) -> Floats:
         """One more in the count, and no clipping: the form whose FDR control is proved."""
@@ -43,10 +44,12 @@ class _FixedTail(Binned):
         return self.from_counts(self.counts(p) + 1, p.n)
 
 
-class Storey(_FixedTail):
+class Storey(FixedTail):
     """The height of the tail beyond a fixed lambda."""
 
-    lambda_: Level = Field(0.5, validation_alias=AliasChoices("lambda", "lambda_"))
+    lambda_: Level = Field(
+        default=0.5, alias="lambda", validation_alias=AliasChoices("lambda", "lambda_")
+    )
     """Where the tail starts."""
 
     @property
@@ -54,7 +57,7 @@ class Storey(_FixedTail):
         return self.lambda_
 
 
-class Oracle(_FixedTail):
+class Oracle(FixedTail):
     """The height of the tail beyond the alternative's support. With no such tail it is NaN."""
 
     support: Annotated[Real, Field(gt=0, le=1)] | None = None
@@ -63,15 +66,15 @@ class Oracle(_FixedTail):
     """Off, so that the MSE is the efficiency bound exactly."""
 
     @property
-    def is_defined(self) -> bool:
-        return self.start < 1
-
-    @property
     def start(self) -> float:
         return self.support or 1.0
 
     def from_counts(self, counts: Ints, n: int) -> Floats:
-        return super().from_counts(counts, n) if self.is_defined else np.full(len(counts), np.nan)
+        return super().from_counts(counts, n) if self.start < 1 else np.full(len(counts), np.nan)
+
+    def check_standalone(self) -> None:
+        if self.start == 1:
+            raise InputError("the oracle needs the option 'support', a number below 1")
 
 
 class StoreySmoother(Binned):

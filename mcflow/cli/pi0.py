@@ -1,0 +1,119 @@
+"""mcflow pi0: the share of true nulls in a file of p-values."""
+
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mcflow.cli.files import OUTPUT, check_outputs
+from mcflow.cli.output import json_option, print_json, print_table
+from mcflow.errors import InputError
+from mcflow.pi0 import DEFAULT, ESTIMATORS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mcflow.pi0.estimate import Pi0Estimate
+
+log = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "-e",
+    "--estimator",
+    "names",
+    multiple=True,
+    metavar="NAME",
+    help=f"One of {', '.join(ESTIMATORS.homes)}; 'all'; or your own as module:function."
+    f" May be repeated.  [default: {DEFAULT}]",
+)
+@click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="An option of the estimator, such as lambda=0.8.",
+)
+@click.option("--column", help="The column of p-values, by name or number.")
+@click.option(
+    "--qvalues",
+    "target",
+    type=OUTPUT,
+    help="Write each p-value with its q-value to this CSV file.",
+)
+@json_option
+def pi0(
+    file: str,
+    names: tuple[str, ...],
+    settings: tuple[str, ...],
+    column: str | None,
+    target: Path | None,
+    as_json: bool,
+) -> None:
+    """Estimate the share of true nulls from a file of p-values."""
+    from mcflow.pi0.estimate import PValueList, with_options
+    from mcflow.readers import read_p_values
+
+    if "all" in names:
+        built_in = [name for name in ESTIMATORS.homes if name != "oracle"]
+        names = tuple(dict.fromkeys(built_in + [name for name in names if name != "all"]))
+    if len(names) > 1 and (settings or target):
+        raise InputError(f"{'--set' if settings else '--qvalues'} needs a single estimator")
+    check_outputs([target], [file])
+    options = dict(map(_setting, settings))
+    p = read_p_values(file, column)
+    checked = PValueList(p)
+    estimates = [checked.estimate(with_options(name, options)) for name in names or [DEFAULT]]
+    for doubt in dict.fromkeys(doubt for estimate in estimates for doubt in estimate.warnings):
+        log.warning("warning: %s", doubt)
+    if target:
+        _write_qvalues(p, estimates[0], target)
+    if as_json:
+        rows = [asdict(estimate) | {"interval": estimate.interval()} for estimate in estimates]
+        print_json(rows if len(rows) > 1 else rows[0])
+    else:
+        _print_estimates(estimates)
+
+
+def _setting(text: str) -> tuple[str, object]:
+    import tomllib
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text}: expected KEY=VALUE")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value
+
+
+def _write_qvalues(p: "pd.Series", estimate: "Pi0Estimate", target: Path) -> None:
+    import pandas as pd
+
+    from mcflow.procedures.qvalues import qvalues, trusted_share
+    from mcflow.readers import to_csv
+
+    share = trusted_share(estimate)
+    q = qvalues(p.to_numpy(), share)
+    table = pd.DataFrame({"p": p, "q": q}).reset_index(allow_duplicates=True)
+    target.write_text(to_csv(table), encoding="utf-8")
+    log.info("%s: q-values with pi0 = %.4g; %d are at most 0.05", target, share, (q <= 0.05).sum())
+
+
+def _print_estimates(estimates: "list[Pi0Estimate]") -> None:
+    import pandas as pd
+
+    def row(estimate: "Pi0Estimate") -> tuple[str, ...]:
+        low, high = estimate.interval()
+        error = ("-", "-") if estimate.note else (f"{estimate.se:.4f}", f"{low:.4f} to {high:.4f}")
+        return estimate.estimator, f"{estimate.value:.4f}", *error
+
+    columns = ["estimator", "pi0", "se", "95% interval"]
+    print_table(pd.DataFrame(map(row, estimates), columns=columns))
+    for estimate in estimates:
+        if estimate.note:
+            log.info("%s has no standard error: %s", estimate.estimator, estimate.note)

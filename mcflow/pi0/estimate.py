@@ -1,0 +1,143 @@
+"""The share of true nulls in a user's list of p-values, with what casts doubt on it."""
+
+import math
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from mcflow.arrays import Floats
+from mcflow.containers import checked_p_values
+from mcflow.errors import InputError
+from mcflow.pi0 import DEFAULT, ESTIMATORS, build
+from mcflow.pi0.base import Estimator, PValues
+
+SHORT = 100
+_TIE_SAMPLE = 512  # enough to see any ties that matter, at a cost that does not grow with n
+
+
+class Pi0Warning(UserWarning):
+    """The list is not what the estimators assume: long, complete and continuous."""
+
+
+@dataclass(frozen=True)
+class Pi0Estimate:
+    estimator: str
+    value: float
+    """In (0, 1]."""
+    se: float
+    """For independent p-values, and without the bias. NaN where no sound one exists."""
+    note: str
+    """Why `se` is NaN, if it is."""
+    unclipped: float
+    n: int
+    missing: int
+    """NaNs, which are not in n."""
+    truncated: bool
+    warnings: tuple[str, ...]
+
+    def __float__(self) -> float:
+        return self.value
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """The normal interval within [0, 1]; NaN where `se` is."""
+        if not 0 < level < 1:
+            raise InputError(f"level = {level}: should be between 0 and 1")
+        reach = NormalDist().inv_cdf((1 + level) / 2) * self.se
+        low, high = np.clip([self.value - reach, self.value + reach], 0, 1).tolist()
+        return low, high
+
+
+def estimate_pi0(p: Any, estimator: Any = DEFAULT, **options: Any) -> Pi0Estimate:
+    """Estimate the share of true nulls among the p-values `p`. NaNs are left out and counted.
+
+    `estimator` is a name, a table of a `name` and options, or a function of the p-values.
+    Doubts about the list are issued as `Pi0Warning`, and kept in the result.
+    """
+    result = PValueList(p).estimate(with_options(estimator, options))
+    for message in result.warnings:
+        warnings.warn(message, Pi0Warning, stacklevel=2)
+    return result
+
+
+def with_options(entry: Any, options: dict[str, Any]) -> Any:
+    if not options:
+        return entry
+    return (entry if isinstance(entry, dict) else {"name": entry}) | options
+
+
+class PValueList:
+    """A user's p-values, checked once for any number of estimators."""
+
+    def __init__(self, p: Any) -> None:
+        values = p if type(p) is np.ndarray and p.dtype == float else checked_p_values(p)
+        if values.size and values.size != max(values.shape, default=1):
+            raise InputError(f"p has shape {values.shape}; give one list of p-values")
+        values, self.missing = values.ravel(), 0
+        self.largest = float(values.max(initial=0))
+        if not (self.largest <= 1 and values.min(initial=0) >= 0):  # a NaN fails it too
+            present = checked_p_values(values)[~np.isnan(values)]
+            values, self.missing = present, values.size - present.size
+            self.largest = float(values.max(initial=0))
+        if not values.size:
+            raise InputError("there are no p-values" + (": all are missing" * bool(self.missing)))
+        self.batch = PValues(values[None])
+        self.doubts = _doubts(values)
+
+    def estimate(self, entry: Any) -> Pi0Estimate:
+        label, estimator = _built_in(entry) if isinstance(entry, str) else _prepare(entry)
+        n, doubts = self.batch.n, self.doubts.copy()
+        unclipped = float(estimator.formula(self.batch)[0])
+        errors = estimator.standard_error(self.batch)
+        se, note = math.nan, estimator.no_error_because
+        if errors is not None:
+            sound = unclipped > 0 and errors[0] > 1e-6 / n and n > 1
+            se, note = (float(errors[0]), "") if sound else (se, "the list gives it no spread")
+        value = min(unclipped, 1.0) if unclipped > 0 else 1.0
+        # Nulls alone would leave such a gap below 1 once in a million lists.
+        truncated = self.largest < 0.95 or (1 - self.largest) * n * value > 14
+        if truncated:
+            doubts.append(
+                f"the list looks truncated: its largest p-value is {self.largest:.4g}, and an"
+                " estimate needs the p-values of all the tests"
+            )
+        if not unclipped > 0:
+            doubts.append(f"{label} gives {unclipped:.3g}, so the safe value 1 is reported")
+        if unclipped > 1 + 4 * se:
+            doubts.append(
+                f"{label} gives {unclipped:.3g}, well above 1: the null p-values are not uniform,"
+                " or not independent"
+            )
+        return Pi0Estimate(
+            label, value, se, note, unclipped, n, self.missing, truncated, tuple(doubts)
+        )
+
+
+def _prepare(entry: Any) -> tuple[str, Estimator]:
+    estimator = build(entry)
+    estimator.check_standalone()
+    return ESTIMATORS.label(entry), estimator
+
+
+def _built_in(name: str) -> tuple[str, Estimator]:
+    """Building costs as much as a quick estimate. A plug-in's module may be reloaded, though."""
+    return _prepare(name) if ":" in name else _prepare_once(name)
+
+
+_prepare_once = cache(_prepare)
+
+
+def _doubts(values: Floats) -> list[str]:
+    doubts = []
+    if values.size < SHORT:
+        doubts.append(f"the list is short (n = {values.size}), so the estimate is rough")
+    sample = values[:: -(-values.size // _TIE_SAMPLE)].copy()
+    sample.sort()
+    if np.count_nonzero(sample[1:] == sample[:-1]) >= 0.02 * sample.size:
+        doubts.append(
+            "many p-values are tied: they look discrete or rounded, which biases the estimate"
+        )
+    return doubts
