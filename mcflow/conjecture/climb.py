@@ -22,9 +22,9 @@ from mcflow.record import Count, Integer
 MOST_FREE_BLOCKS = 100
 MARGIN = 1e-6
 """The least excess of an exact ratio over 1 that counts: enough for a certificate to prove."""
-_PILOT_M = 300
+_PILOT_M = 100
 _MOST_M_WITH_SPLIT_NULLS = 1000
-_SCREENED = 40
+_SCREENED = 80
 
 Score = Callable[[Groups, float], float]
 """What is maximised, from a model and its FDR / alpha."""
@@ -73,9 +73,11 @@ def break_even(groups: Groups, ratio: float) -> float:
 
 
 def _gain(groups: Groups, ratio: float) -> float:
-    """What dependence adds to the ratio, for each signal that it takes."""
+    """What dependence adds to the ratio, for each signal that it takes. A loss is not shared
+    out, or more signals would seem to lessen it."""
     share = groups.m0 / groups.m * (1 + MARGIN)
-    return (1 - share / max(ratio, 1e-9)) / (groups.m - groups.m0)
+    added, signals = 1 - share / max(ratio, 1e-9), groups.m - groups.m0
+    return added / signals if added > 0 else added * signals
 
 
 def _ratio(groups: Groups, ratio: float) -> float:

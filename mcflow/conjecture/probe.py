@@ -81,7 +81,6 @@ def probe(
     The same call on the same `store`, a folder, resumes; more `candidates` or `leaders` extend.
     """
     design = Design(**options)
-    _ = design.rule
     if store is not None:
         Path(store).mkdir(parents=True, exist_ok=True)
     with open_journal(store and Path(store) / "journal.jsonl") as journal:

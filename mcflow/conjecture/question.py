@@ -1,10 +1,10 @@
 """What a search and a probe both ask: can this procedure's FDR exceed alpha?"""
 
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from mcflow.conjecture.exact import step_up_rule
 from mcflow.evidence import Normal
@@ -21,6 +21,11 @@ class Question(Record):
     """Any step-up procedure."""
     sided: Literal["two", "one"] = "two"
     seed: Integer = 0
+
+    @model_validator(mode="after")
+    def _steps_up(self) -> Self:
+        step_up_rule(self.procedure, self.alpha)
+        return self
 
     @cached_property
     def rule(self) -> Rule:

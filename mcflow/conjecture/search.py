@@ -21,7 +21,6 @@ from mcflow.randomness import stream
 
 log = logging.getLogger(__name__)
 
-_LONGEST_START = 30.0
 _STANDARD_ERRORS = 4
 
 
@@ -58,7 +57,6 @@ def search(
     resumes, and more seconds extend. `workers` starts run at once on the `executor`.
     """
     problem = Problem(m=m, alpha=alpha, **options)
-    _ = problem.rule
     if not 0 < seconds < math.inf:
         raise InputError(f"seconds = {seconds}: should be a positive number")
     with open_journal(journal) as record:
@@ -75,7 +73,7 @@ def search(
                 if left <= 0 and (start > first or earlier):
                     return
                 parent = best.groups if best and start > 2 and start % 3 else None
-                allowed = min(left, max(_LONGEST_START, seconds / 10))
+                allowed = min(left, max(m**0.3, seconds / 8))  # no one start may use it all
                 yield partial(_numbered_climb, problem, start, parent, allowed)
 
         for start, peak in results_of(jobs(), executor, workers):

@@ -116,4 +116,4 @@ class FactorBlocks(Model):
             )
 
     def sampler_for(self, method: Any) -> Model:
-        return counting_sampler(self.groups, self.sampler, method) or self
+        return counting_sampler(self.groups, self.sampler, method, break_even=100) or self

@@ -10,18 +10,24 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from mcflow.arrays import Floats
 from mcflow.covariance import FAMILIES, build_family, family_key, keys_of, member_root
+from mcflow.covariance.dense import check_dense_size
 from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
-from mcflow.covariance.structured import Family
+from mcflow.covariance.structured import Equicorrelated, Family, Independent
+from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Normal
 from mcflow.kernels.normals import fill_normals
 from mcflow.models.base import Model, Sample, block_size_for
+from mcflow.models.groups import Groups
+from mcflow.models.samplers import TailSampler, counting_sampler, direction_of
 from mcflow.models.signals import Placement, Signs, add_signals, fixed_pattern, signal_pattern
 from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
 from mcflow.record import Array, Count, Integer, Real, Share, frozen_array
 
 MAX_M = 10_000_000
+COUNTED_FROM = 5000
+"""From this m, counts are faster even than statistics that many rules and effects share."""
 POOL_RUN = 64
 """Replicates that share one pool of oracle draws."""
 
@@ -47,6 +53,9 @@ class Gaussian(Model):
     mean: Array | None = None
     """The whole vector mu, in place of `pi0`, `m0` and `effect`; its zeros are the nulls."""
     sided: Literal["one", "two"] = "two"
+    sampler: Literal["auto", "statistics", "counts", "leave_one_out", "tail"] = "auto"
+    """`auto` is the faster of `statistics` and `counts`. The last two give the FDR and FWER of
+    step-up procedures with far smaller errors; only `tail` serves every covariance."""
 
     @classmethod
     def spec_keys(cls, values: Mapping[str, list[Any]]) -> list[str]:
@@ -140,11 +149,47 @@ class Gaussian(Model):
     @property
     def identity(self) -> Any:
         signals = self.m1, self.m1 and (self.effect, self.signs, self.placement), id(self.mean)
-        return self._member, signals, self.sided
+        return self._member, signals, self.sided, self.sampler
 
     def check(self, methods: Sequence[Any]) -> None:
         if not isinstance(self.family, RandomFamily):  # those are valid by construction
             _ = self.root
+        if self.sampler in ("counts", "leave_one_out") and self.groups is None:
+            raise InputError(
+                f"sampler = '{self.sampler}' needs an independent or equicorrelated covariance"
+                " with rho >= 0, and signs that are not random"
+            )
+        if self.sampler == "tail":
+            check_dense_size(self.m)
+            if self.placement == "random":
+                raise InputError("sampler = 'tail' needs a placement that is not random")
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        """The same law as blocks on one factor, where it is that."""
+        is_exchangeable = type(self.family) in (Independent, Equicorrelated)
+        rho = getattr(self.family, "rho", 0.0)
+        if not is_exchangeable or rho < 0 or self.signs == "random":
+            return None
+        if self.mean is not None:
+            means, sizes = np.unique(self.mean, return_counts=True)
+            is_null = means == 0
+        else:
+            negative = self.m1 // 2 if self.signs == "alternating" else 0
+            sizes = np.array([self.m - self.m1, self.m1 - negative, negative])
+            means, is_null = (self.effect or 0.0) * np.array([0.0, 1, -1]), np.arange(3) == 0
+        loadings = np.full((len(sizes), 1), rho**0.5)
+        return Groups(sizes, means, loadings, is_null, Normal(self.sided == "two")).merged()
+
+    def sampler_for(self, method: Any) -> Model:
+        if self.sampler == "tail":
+            return TailSampler(model=self) if direction_of(method) == "up" else self
+        if self.sampler == "statistics" or (self.sampler == "auto" and self.m < COUNTED_FROM):
+            return self
+        groups = self.groups
+        return (
+            groups and counting_sampler(groups, self.sampler, method, COUNTED_FROM // 2)
+        ) or self
 
     def dependent_run(self, rule: Rule) -> int:
         return self._pool_run if getattr(rule.procedure, "needs", None) else 1

@@ -1,5 +1,5 @@
 """The frontier of Conjecture 4.1: the smallest violating m at each level, and the worst ratio at
-each m. Writes frontier.csv beside this file; about 20 minutes on one core, and it resumes."""
+each m. Writes frontier.csv beside this file; about 15 minutes on one core, and it resumes."""
 
 import json
 from pathlib import Path
@@ -9,8 +9,8 @@ import pandas as pd
 from mcflow.conjecture.search import search
 
 JOURNAL = Path("results/conjecture/frontier.jsonl")
-SMALLEST = {0.2: 40, 0.1: 90, 0.05: 120, 0.025: 30, 0.01: 60} | dict.fromkeys(
-    [1e-3, 1e-4, 1e-6, 1e-8, 1e-16, 1e-30, 1e-100, 1e-200], 20
+SMALLEST = {0.2: 40, 0.1: 40, 0.05: 60, 0.025: 30, 0.01: 30} | dict.fromkeys(
+    [1e-3, 1e-4, 1e-6, 1e-8, 1e-16, 1e-30, 1e-100, 1e-200], 15
 )
 """Seconds for each level."""
 WORST = {(0.05, 8350): 120, (0.05, 167_000): 120} | {
