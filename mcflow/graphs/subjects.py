@@ -18,7 +18,9 @@ from mcflow.statistics import pairs
 def graph_of_file(path: File, reading: Mapping[str, Any], options: Mapping[str, Any]) -> xr.Dataset:
     series = read_series(path, **reading)
     with naming(path):
-        return infer_graph(series, **options).assign(regions_in=series.attrs["regions_in"])
+        return infer_graph(series, **options).assign(
+            regions_in=np.array(series.attrs["regions_in"], object)
+        )
 
 
 def subject_names(paths: Sequence[File]) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from scipy import fft
+from scipy import fft, signal
 
 from mcflow.arrays import Floats
 from mcflow.errors import InputError
@@ -15,19 +15,29 @@ from mcflow.models.base import Model, Sample
 from mcflow.models.correlation import MOST_VALUES, MOST_VARIABLES, CorrelationModel
 from mcflow.models.correlation_graphs import Shape
 from mcflow.randomness import Block
-from mcflow.record import Correlation, Count, Integer, Real, Share
+from mcflow.record import Array, Correlation, Count, Integer, Real, Share
 from mcflow.statistics import draw_keys, standardise, wavelets
 from mcflow.statistics.series_test import SeriesTest
 from mcflow.statistics.surrogates import shifted_apart
 
 Process = Literal[
-    "white", "ar1", "ar2", "long_memory", "band_passed", "mixed", "spiky", "bursty", "recording"
+    "white",
+    "ar1",
+    "ar2",
+    "long_memory",
+    "band_passed",
+    "filtered",
+    "mixed",
+    "spiky",
+    "bursty",
+    "recording",
 ]
 Frequency = Annotated[Real, Field(ge=0, le=0.5)]
 
 _STRETCH = 4
 """Series are cut from a periodic one this many times longer, so that their ends do not meet."""
 _BURST = 10
+_ORDER = 5
 
 
 class TimeSeries(Model):
@@ -39,11 +49,12 @@ class TimeSeries(Model):
     """The number of regions."""
     n: Annotated[Integer, Field(ge=4)]
     """The number of time points."""
-    recording: np.ndarray | None = None
+    recording: Array | None = None
     """Time points by regions. The process "recording" shifts d of its columns apart."""
     process: Process = "white"
     """"mixed" is AR(1) from 0 to phi across regions. "spiky" is AR(1) on Student's t(3) shocks.
-    "bursty" is AR(1) with stretches of threefold amplitude, which all regions share."""
+    "bursty" is AR(1) with stretches of threefold amplitude, which all regions share.
+    "filtered" is white noise run both ways through a Butterworth filter, so its ends ring."""
     phi: Annotated[Real, Field(gt=-1, lt=1)] = 0.9
     """The AR(1) coefficient, or the modulus of the roots of AR(2)."""
     period: Annotated[Real, Field(ge=2)] = 12.0
@@ -76,6 +87,8 @@ class TimeSeries(Model):
             raise InputError(f"n = {self.n}: n d may be at most {MOST_VALUES // _STRETCH:,}")
         if (self.high - self.low) * self.n < 1:
             raise InputError(f"the band from low = {self.low} to high = {self.high} is below 1 / n")
+        if self.process == "filtered" and not (self.low > 0 and self.high < 0.5 and self.n >= 40):
+            raise InputError("the process 'filtered' needs low > 0, high < 0.5 and n >= 40")
         if self.process == "recording":
             if self.recording is None or self.recording.ndim != 2:
                 raise InputError("the process 'recording' needs the key 'recording_file'")
@@ -112,9 +125,12 @@ class TimeSeries(Model):
 
     def series(self, block: Block) -> Floats:
         """Shape (replicates, n, d): independent sources, mixed to the graph's correlations."""
+        if self.process == "recording":
+            rng = block.rng("shifts", self.d)
+            copies = [shifted_apart(self._regions, rng)[: self.n] for _ in range(block.replicates)]
+            return np.stack(copies) @ self._mixing.T
         key = self.d, self.n, self.process, self.phi, self.period, self.memory, self.low, self.high
-        sources = block.shared("sources", (*key, id(self.recording)), lambda: self._sources(block))
-        return sources @ self._mixing.T
+        return block.shared("sources", key, lambda: self._sources(block)) @ self._mixing.T
 
     @cached_property
     def _mixing(self) -> Floats:
@@ -138,13 +154,11 @@ class TimeSeries(Model):
         return standardise(self.recording[:, : self.d])
 
     def _sources(self, block: Block) -> Floats:
-        if self.process == "recording":
-            rng = block.rng("shifts", self.d)
-            return np.stack(
-                [shifted_apart(self._regions, rng)[: self.n] for _ in range(block.replicates)]
-            )
         if self.process == "white":
             return block.normals("white", self.n, self.d)
+        if self.process == "filtered":
+            sections = signal.butter(_ORDER, (self.low, self.high), "band", fs=1, output="sos")
+            return signal.sosfiltfilt(sections, block.normals("white", self.n, self.d), axis=1)
         length = _STRETCH * self.n
         shocks: Floats
         if self.process == "spiky":
@@ -174,7 +188,7 @@ class TimeSeries(Model):
                 return 1 / np.abs((1 - root * lag) * (1 - root.conjugate() * lag))
             case "long_memory":
                 return np.maximum(np.abs(1 - lag), frequency[1]) ** -self.memory
-            case "band_passed":
+            case "band_passed" | "filtered":
                 return 1.0 * ((self.low <= frequency) & (frequency <= self.high))
             case "mixed":
                 return 1 / np.abs(1 - np.linspace(0, self.phi, self.d)[:, None] * lag)

@@ -72,7 +72,14 @@ def _circle(
     )
     axes.add_collection(chords)
     fills = np.where(is_testable, "0.2", "white")
-    axes.scatter(*points.T, s=min(30, 1200 / len(points)), c=fills, edgecolors="0.2", zorder=2)
+    axes.scatter(
+        points[:, 0],
+        points[:, 1],
+        s=min(30, 1200 / len(points)),
+        c=fills,
+        edgecolors="0.2",
+        zorder=2,
+    )
     for name, (x, y), degrees in zip(names, 1.05 * points, np.degrees(angles), strict=False):
         side = (
             {"ha": "left", "rotation": degrees}

@@ -9,6 +9,7 @@ import numpy as np
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.kernels import kernel
 from mcflow.statistics.correlations import upper
+from mcflow.statistics.ringing import ringing_variances
 from mcflow.statistics.spectra import band_edges, band_starts, cosine_rows
 
 # Standard errors of excess kurtosis that show bursts: in both series of a pair, or on average.
@@ -30,6 +31,7 @@ def effective_sizes(in_time: list[Floats], r: Floats) -> tuple[Floats, Floats, B
     )
     free = n - 1 if len(in_time) == 1 else n - d + 1
     variance = _variances(in_frequency, starts)
+    with_ringing = variance + ringing_variances(in_time, in_frequency[0], starts)
 
     # No spectrum shows spikes that fall together. The same sum over time points does, and is
     # 1 + 2 r^2 times the variance for independent rows if there are none. Gaussian series skip it.
@@ -39,7 +41,7 @@ def effective_sizes(in_time: list[Floats], r: Floats) -> tuple[Floats, Floats, B
     excess = np.maximum(0, both * over_time * free / (1 + 2 * r[some] ** 2) - 1)
     # A lone spike adds excess / free, and a slow swell excess * variance: take the geometric mean.
     variance[some] += excess * np.sqrt(variance[some] / free)
-    return 1 + 1 / np.maximum(variance, 1 / free), in_frequency[-1], starts
+    return 1 + 1 / np.maximum(variance, with_ringing).clip(1 / free), in_frequency[-1], starts
 
 
 def _bursty(series: Floats, cosines: Floats, starts: Bools) -> Bools:

@@ -16,29 +16,26 @@ from mcflow.statistics.correlations import pairs, upper
 from mcflow.statistics.noise import fill_gaussian
 from mcflow.statistics.spectra import band_edges
 
+_MOST_BANDS = 16
+"""Neighbouring bands are merged beyond this many, since each costs d^3 in every draw."""
+
 
 @kernel(reorder=True)
 def _sandwich(factors: Floats, edges: Ints, noise: Floats, scale: Floats, out: Floats) -> None:
     """Each pair's entry of G + G', where G = F' W F and W has a Gaussian block for each band."""
     (n, d), width = factors.shape, out.shape[1]
-    mixed, used = np.empty((d, n, width), np.float32), 0
+    mixed, used = np.empty((n * width, d), np.float32), 0
     for band in range(len(edges) - 1):
-        low, size = edges[band], edges[band + 1] - edges[band]
-        block = noise[used : used + size * size * width].reshape(size, size * width)
-        product = np.dot(factors[low : low + size].T, block)
+        low, high = edges[band], edges[band + 1]
+        block = noise[used : used + (high - low) ** 2 * width].reshape(-1, high - low)
+        np.dot(block, factors[low:high], mixed[low * width : high * width])
         used += block.size
-        for i in range(d):
-            source, target = product[i], mixed[i, low : low + size].reshape(-1)
-            for k in range(size * width):
-                target[k] = source[k]
-    square = np.empty((d, d, width), np.float32)
-    for i in range(d):
-        np.dot(factors.T, mixed[i], square[i])
+    square = np.dot(factors.T, mixed.reshape(n, width * d)).reshape(d, width, d)
     pair = 0
     for i in range(d):
         for j in range(i + 1, d):
             for k in range(width):
-                out[pair, k] = scale[pair] * (square[i, j, k] + square[j, i, k])
+                out[pair, k] = scale[pair] * (square[i, k, j] + square[j, k, i])
             pair += 1
 
 
@@ -58,7 +55,9 @@ class BandDraws:
     def chunks(self, pool: int) -> Iterator[Floats]:
         d = self.rows.shape[-1]
         factors, squares = [], np.zeros((d, d))
-        for low, high in pairwise(band_edges(self.starts[pool])):
+        fine = band_edges(self.starts[pool])
+        kept = np.linspace(0, len(fine) - 1, min(len(fine), _MOST_BANDS + 1)).round().astype(int)
+        for low, high in pairwise(fine[kept]):
             band = self.rows[pool, low:high] / (high - low) ** 0.25
             cross = band.T @ band
             squares += np.outer(cross.diagonal(), cross.diagonal()) + cross**2

@@ -10,7 +10,17 @@ from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
 from mcflow.readers import read_series
 
-PROCESSES = ["white", "ar1", "ar2", "long_memory", "band_passed", "mixed", "spiky", "bursty"]
+PROCESSES = [
+    "white",
+    "ar1",
+    "ar2",
+    "long_memory",
+    "band_passed",
+    "filtered",
+    "mixed",
+    "spiky",
+    "bursty",
+]
 NETWORKS = {"graph": "stochastic_block", "communities": 3, "density": 1, "between": 0}
 
 

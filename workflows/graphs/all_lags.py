@@ -35,6 +35,7 @@ for process, phi, rho in [
     ("ar2", 0.9, 0.5),
     ("long_memory", 0, 0.45),
     ("band_passed", 0, 0.4),
+    ("filtered", 0, 0.4),
     ("bursty", 0.5, 0.35),
 ]:
     model = TimeSeries(d=24, n=300, process=process, phi=phi, graph="chain", rho=rho)
