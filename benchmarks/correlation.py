@@ -1,6 +1,6 @@
 """Correlation tests on one core, beside TestCor's SimuFwer where R has it.
 
-Our times are those of a whole `mcflow.run`, with its cluster and store, once the loops are compiled.
+Our times are those of a whole `mcflow.run`, with its cluster and store, after compiling.
 """
 
 import argparse
@@ -49,9 +49,8 @@ def ours(d, n, procedure):
 
 
 def rscript(code):
-    return subprocess.run(
-        ["Rscript", "-e", code], capture_output=True, text=True, check=True
-    ).stdout
+    """What R prints; nothing if it fails, with its error on stderr."""
+    return subprocess.run(["Rscript", "-e", code], stdout=subprocess.PIPE, text=True).stdout
 
 
 def compare(sizes):
@@ -65,9 +64,8 @@ def compare(sizes):
         for procedure, method in PEERS.items():
             mine = ours(d, n, procedure)
             line = f"{d:4}{n:6}  {procedure:22}{mine * 1e6:12.2f}"
-            if has_peer:
-                theirs = float(rscript(TESTCOR.format(d=d, n=n, method=method)))
-                line += f"{theirs * 1e6:13.0f}{theirs / mine:7.0f}x"
+            if has_peer and (theirs := rscript(TESTCOR.format(d=d, n=n, method=method))):
+                line += f"{float(theirs) * 1e6:13.0f}{float(theirs) / mine:7.0f}x"
             print(line, flush=True)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence
-from mcflow.kernels import kernel
+from mcflow.procedures.exceedances import Exceedances
 
 
 class NullDraws(Protocol):
@@ -47,56 +47,15 @@ def resampling_p(exceedances: Ints, draws: int) -> Floats:
     return (1 + exceedances) / (1 + draws)
 
 
-@kernel
-def _count_exceedances(
-    draws: Floats, two_sided: bool, order: Ints, scores: Floats, single: Ints, stepped: Ints
-) -> int:
-    """Add a chunk of shape (m, draws) to the counts of a pool's replicates.
-
-    All else is by rank, least significant first. Returns the least count of a top rank.
-    """
-    m, width = draws.shape
-    largest = np.empty(width, np.float32)
-    flip = np.float32(-1 if two_sided else 1)
-    least = np.iinfo(np.int32).max
-    for row in range(len(order)):
-        for b in range(width):
-            largest[b] = -np.inf
-        for rank in range(m):
-            hypothesis, score, count = order[row, rank], scores[row, rank], np.int32(0)
-            for b in range(width):
-                draw = draws[hypothesis, b]
-                top = max(largest[b], max(draw, flip * draw))
-                largest[b] = top
-                count = np.int32(count + (top >= score))
-            stepped[row, rank] += count
-        count = np.int32(0)
-        for rank in range(m - 1, -1, -1):
-            if count < width:  # else every draw also exceeds the scores that are left
-                score, count = scores[row, rank], np.int32(0)
-                for b in range(width):
-                    count = np.int32(count + (largest[b] >= score))
-            single[row, rank] += count
-        least = min(least, single[row, m - 1])
-    return least
-
-
 class _Tally:
-    """For each score, the draws so far whose maximum reaches it.
-
-    The maximum is over all hypotheses (`single`), or over those ranked no higher (`stepped`).
-    """
+    """The exceedances of the draws read so far, for all procedures and levels that need them."""
 
     def __init__(self, evidence: Evidence, null: NullDraws) -> None:
-        self.null, self.two_sided = null, evidence.law.two_sided
-        self.order = np.argsort(evidence.scores, axis=1)
-        # Rounded as the draws are, so that a tie stays a tie.
-        self.scores = np.take_along_axis(evidence.scores, self.order, 1).astype(np.float32)
-        self.single = np.zeros(self.order.shape, np.int32)
-        self.stepped = np.zeros(self.order.shape, np.int32)
-        pools = range(-(-len(self.order) // null.run) if evidence.m else 0)
-        self.read = [0 for _ in pools]  # chunks
-        self.least = [0.0 for _ in pools]  # exceedances of any top score; infinite once all is read
+        self.null = null
+        self.exceedances = Exceedances(evidence.scores, evidence.law.two_sided)
+        pools = -(-len(evidence.scores) // null.run) if evidence.m else 0
+        self.read = [0] * pools  # chunks
+        self.least = [0.0] * pools  # exceedances of any top score; infinite once all is read
 
     def draw_until(self, enough: int) -> None:
         """Read each pool to its end, or until all of its scores have `enough` exceedances."""
@@ -104,24 +63,14 @@ class _Tally:
             if self.least[pool] >= enough:
                 continue
             rows = slice(pool * self.null.run, (pool + 1) * self.null.run)
-            ranked = self.order[rows], self.scores[rows], self.single[rows], self.stepped[rows]
             # Drawn again from the start: an iterator kept for later would hold its data too.
             for chunk in islice(self.null.chunks(pool), read, None):
-                draws = np.ascontiguousarray(chunk.T, np.float32)
-                self.least[pool] = _count_exceedances(draws, self.two_sided, *ranked)
+                self.least[pool] = self.exceedances.add(chunk, rows)
                 self.read[pool] += 1
                 if self.least[pool] >= enough:
                     break
             else:
                 self.least[pool] = np.inf
-
-    def exceedances(self, stepdown: bool) -> Ints:
-        ranked = self.single
-        if stepdown:  # a hypothesis falls only after all those above it
-            ranked = np.maximum.accumulate(self.stepped[:, ::-1], axis=1)[:, ::-1]
-        counts = np.empty_like(self.single)
-        np.put_along_axis(counts, self.order, ranked, 1)
-        return counts
 
 
 @dataclass(frozen=True)
@@ -146,7 +95,7 @@ class MaxT:
         null = null_draws(evidence, self.needs)
         tally = evidence.shared((_Tally, self.needs), lambda: _Tally(evidence, null))
         tally.draw_until(enough)
-        return tally.exceedances(self.stepdown)
+        return tally.exceedances.counts(self.stepdown)
 
 
 maxt = MaxT("maxt", "estimated", stepdown=False)

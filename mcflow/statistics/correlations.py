@@ -41,11 +41,17 @@ def cholesky(correlation: Floats) -> Floats:
     return np.linalg.cholesky(correlation + 1e-10 * np.eye(correlation.shape[-1]))
 
 
+def centre(data: Floats) -> Floats:
+    n = data.shape[-2]
+    return data - np.ones((1, n)) @ data / n  # `mean` is several times slower on short rows
+
+
 def standardise(data: Floats) -> Floats:
     """Columns of mean 0 and mean square 1. None may be flat."""
-    centred = data - data.mean(axis=-2, keepdims=True)
+    centred = centre(data)
     squares = np.einsum("...ki,...ki->...i", centred, centred)
-    return centred * np.sqrt(data.shape[-2] / squares)[..., None, :]
+    centred *= np.sqrt(data.shape[-2] / squares)[..., None, :]
+    return centred
 
 
 def to_correlation(covariance: Floats) -> Floats:
@@ -54,7 +60,7 @@ def to_correlation(covariance: Floats) -> Floats:
 
 
 def correlation_matrix(data: Floats) -> Floats:
-    centred = data - data.mean(axis=-2, keepdims=True)
+    centred = centre(data)
     return to_correlation(centred.mT @ centred)
 
 

@@ -68,15 +68,14 @@ def fill_counts(key: np.uint64, start: int, out: Floats) -> None:
     """How often each of n rows is drawn in resamples start, start + 1, ...; shape (draws, n)."""
     draws, n = out.shape
     half = (n + 1) // 2
-    picks, counts = np.empty(2 * half, np.uint32), np.empty(n, np.int32)
+    picks = np.empty(2 * half, np.uint32)
+    counts = np.zeros(n, np.uint8)  # the chance of an overflow is below 1 / 256!
     for b in range(draws):
         for i in range(half):
             word = _word(key, (start + b) * half + i)
             picks[2 * i] = ((word >> u64(32)) * u64(n)) >> u64(32)
             picks[2 * i + 1] = ((word & u64(0xFFFFFFFF)) * u64(n)) >> u64(32)
         for i in range(n):
-            counts[i] = 0
-        for i in range(n):
             counts[picks[i]] += 1
         for i in range(n):
-            out[b, i] = counts[i]
+            out[b, i], counts[i] = counts[i], 0

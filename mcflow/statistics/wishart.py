@@ -9,7 +9,7 @@ import numpy as np
 
 from mcflow.arrays import Floats
 from mcflow.kernels import kernel
-from mcflow.statistics.correlations import cholesky, from_upper, to_correlation, upper
+from mcflow.statistics.correlations import centre, cholesky, from_upper, to_correlation, upper
 
 _LANES = 32
 _MOST_FOR_LANES = 64
@@ -84,6 +84,6 @@ def rows_with_correlation(correlation: Floats, normals: Floats) -> Floats:
     Whitened noise is a uniformly random frame, as the whitened data would be, and that frame is
     independent of the sample covariance.
     """
-    centred = normals - normals.mean(axis=-2, keepdims=True)
+    centred = centre(normals)
     theirs, ours = np.linalg.cholesky(centred.mT @ centred), cholesky(correlation)
     return centred @ np.linalg.solve(theirs.mT, ours.mT)

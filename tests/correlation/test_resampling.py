@@ -9,6 +9,7 @@ from scipy import stats
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Normal
 from mcflow.procedures import build
+from mcflow.procedures.exceedances import MANY
 from tests.correlation import naive
 
 
@@ -57,6 +58,25 @@ def test_early_stopping_decides_as_all_the_draws_do(seed, m, run, two_sided, alp
             assert np.array_equal(procedure.reject(evidence, alpha), expected)
             assert np.array_equal(procedure.adjusted(whole) <= alpha, expected)
     assert np.array_equal(procedure.adjusted(evidence), procedure.adjusted(whole))
+
+
+@pytest.mark.parametrize("two_sided", [False, True])
+@pytest.mark.parametrize("loading", [0, 0.95, 1])
+def test_a_large_shared_pool_gives_the_p_values_of_running_maxima(two_sided, loading):
+    rng, m = np.random.default_rng(0), MANY + 1
+    noise = loading * rng.normal(size=(44, 1)) + np.sqrt(1 - loading**2) * rng.normal(size=(44, m))
+    draws, statistics = np.split(noise.round(2), [40])
+    statistics += np.array([[0], [0.1], [0.9], [1]]) > rng.random(m)
+    statistics[2:] *= 3
+    evidence = evidence_of(statistics, Pools(draws[None], run=4), two_sided)
+    sizes = (np.abs(draws) if two_sided else draws).astype(np.float32)
+    single, stepped = (build(f"maxt_oracle{end}").adjusted(evidence) for end in ["", "_stepdown"])
+    for row, scores in enumerate(evidence.scores.astype(np.float32)):
+        order = np.argsort(evidence.scores[row])
+        maxima = np.maximum.accumulate(sizes[:, order], axis=1)
+        p = (1 + np.sum(maxima >= scores[order], axis=0)) / 41
+        assert np.array_equal(stepped[row, order], np.maximum.accumulate(p[::-1])[::-1])
+        assert np.array_equal(single[row], (1 + np.sum(maxima[:, -1:] >= scores, axis=0)) / 41)
 
 
 def test_drawing_stops_when_nothing_can_be_rejected():
