@@ -40,7 +40,7 @@ def enclose_fdr(blocks: Sequence[Block], alpha: fmpq) -> arb:
             for sign in (1, -1)
         ]
         precision = arb(1 + sum(n * load**2 / (1 - load**2) for n, _, load in noisy))  # step 3
-        mass = arb(1 if any(block.mean == 0 for block in pure) else min(1, m * alpha))
+        mass = arb(1) if any(block.mean == 0 for block in pure) else arb(m * alpha)
 
         fdr, uncovered = arb(0), 2 * reach
         for start, stop in _pieces(reach, jumps, 24 / precision.sqrt()):

@@ -88,10 +88,18 @@ def _relative(groups: Groups, ratio: float) -> float:
     return ratio * groups.m / groups.m0
 
 
-def climb(problem: Problem, start: int, parent: Groups | None, seconds: float) -> Peak:
+def climb(
+    problem: Problem, start: int, parent: Groups | None, seconds: float, effort: float = math.inf
+) -> Peak:
+    """It ends early after `seconds` on the clock, or `effort` seconds of the processor."""
+    deadline, spent = time.monotonic() + seconds, time.thread_time() + effort
+
+    def has_time() -> bool:
+        return time.monotonic() < deadline and time.thread_time() < spent
+
     rng = stream(problem.seed, "search", start)
     climber = _GeneralClimber if problem.factors else _ExactClimber
-    return climber(problem, rng, time.monotonic() + seconds).run(parent)
+    return climber(problem, rng, has_time).run(parent)
 
 
 @dataclass
@@ -101,7 +109,7 @@ class _Climber:
 
     problem: Problem
     rng: np.random.Generator
-    deadline: float
+    has_time: Callable[[], bool]
 
     def ratio(self, groups: Groups, generation: int) -> float:
         raise NotImplementedError
@@ -109,7 +117,7 @@ class _Climber:
     def screen(self, draw: Callable[[], Groups], score: Score) -> Groups:
         best, highest = draw(), -math.inf
         for _ in range(_SCREENED):
-            if time.monotonic() < self.deadline:
+            if self.has_time():
                 groups = draw()
                 if (value := score(groups, self.ratio(groups, 0))) > highest:
                     best, highest = groups, value
@@ -118,8 +126,9 @@ class _Climber:
     def optimise(self, chart: space.Chart, score: Score, step: float, resolution: float) -> Groups:
         optimiser = CMA(chart.start(), step, seed=int(self.rng.integers(2**32)))
         for _ in range(30 + 15 * optimiser.dim):
-            trials, generation = [], int(self.rng.integers(2**62))
-            while len(trials) < optimiser.population_size and time.monotonic() < self.deadline:
+            trials: list[tuple[np.ndarray, float]] = []
+            generation = int(self.rng.integers(2**62))
+            while len(trials) < optimiser.population_size and self.has_time():
                 groups = chart.model_at(point := optimiser.ask())
                 trials.append((point, -score(groups, self.ratio(groups, generation))))
             if len(trials) < optimiser.population_size:
@@ -156,8 +165,8 @@ class _ExactClimber(_Climber):
             may_split[0] = parent.m <= _MOST_M_WITH_SPLIT_NULLS and parent.is_null.sum() == 1
             groups = space.neighbour(parent, may_split, self.rng)
             groups = self.polish(groups, _gain if problem.smallest else _ratio, 0.15)
-        for _ in range(5 if problem.smallest else 0):
-            m = math.ceil(min(break_even(groups, self.ratio(groups)), problem.m))
+        for _ in range(7 if problem.smallest else 0):
+            m = math.ceil(min(break_even(groups, self.ratio(groups)), 3 * groups.m, problem.m))
             m = max(m, groups.m - groups.m0 + int(groups.is_null.sum()))
             if m == groups.m:
                 break

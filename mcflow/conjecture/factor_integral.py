@@ -63,7 +63,7 @@ class FactorIntegral:
     def _edges(self) -> Floats:
         regular = np.linspace(-self._reach, self._reach, 2 * math.ceil(self._reach) + 1)
         signs = (1, -1) if self.groups.law.two_sided else (1,)
-        pure = np.flatnonzero(self.groups.spreads == 0)
+        pure = np.flatnonzero(self.groups.spreads == 0).tolist()
         jumps = [self._jumps(group, sign) for group in pure for sign in signs]
         return np.unique(np.concatenate([regular, *jumps]))
 

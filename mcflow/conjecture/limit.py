@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from mcflow.arrays import Floats
+from mcflow.arrays import Bools, Floats
 from mcflow.conjecture.exact import Settings, one_factor_groups
 from mcflow.conjecture.factor_integral import normal_density
 from mcflow.conjecture.quadrature import integrate
@@ -30,7 +30,7 @@ def limit_fdr(
     """The limit of the FDR of BH for large m; `model` is as in `exact_fdr`."""
     alpha = Settings(alpha=alpha).alpha
     groups = one_factor_groups(model, alpha, sided)
-    reach = np.ceil(groups.law.score(np.array(alpha * _TOLERANCE / 100)))
+    reach = float(np.ceil(groups.law.score(np.array(alpha * _TOLERANCE / 100))))
 
     def with_grid(points: int) -> tuple[float, float]:
         def integrand(z: Floats) -> Floats:
@@ -51,7 +51,7 @@ def _ratio(groups: Groups, alpha: float, z: Floats, points: int) -> Floats:
     """G0(t) / t at BH's threshold."""
     shares, centres = groups.sizes / groups.m, groups.centres(z[:, None, None])
 
-    def passes(cutoffs: Floats) -> Floats:
+    def passes(cutoffs: Floats) -> Bools:
         below = np.tensordot(shares, groups.chances(centres, cutoffs), 1)
         return alpha * below >= groups.law.p_value(cutoffs)
 

@@ -52,7 +52,7 @@ class Probed:
 
     @property
     def verdict(self) -> str:
-        top = self.table.loc[self.table["lower"].idxmax()]
+        top = self.table.nlargest(1, "lower").iloc[0]
         leaders = self.table["lower"].count()
         leader = (
             f"FDR / alpha = {top['ratio']:.5f} +- {top['se']:.5f}"
@@ -91,13 +91,13 @@ def probe(
         for stage in ("race", "final"):
             entrants = max(entrants // _KEPT, design.leaders)
             contenders = table[table["upper"] > 1].nlargest(entrants, "upper")
-            table = _updated(table, run(stage, contenders.index))
+            table = _updated(table, run(stage, contenders.index.tolist()))
         leaders = table["ratio"].nlargest(design.leaders)
-        confirmed = run("confirm", leaders.index)
+        confirmed = run("confirm", leaders.index.tolist())
     # The leaders were chosen before these numbers were drawn, so only they need allowing for.
     confirmed["lower"] = confirmed["ratio"] - _margin(confirmed, len(confirmed))
     table = _updated(table.assign(lower=np.nan), confirmed)
-    leader = design.candidate(int(confirmed["lower"].idxmax())).model
+    leader = design.candidate(int(confirmed["lower"].nlargest(1).index[0])).model
     return Probed(
         table.drop(columns="observations").reset_index(),
         int((confirmed["lower"] > 1).sum()),
@@ -138,7 +138,7 @@ def _stage(
         entries = (entry for entry in journal.entries[1:] if entry["stage"] == stage)
         return {row["candidate"]: row for entry in entries for row in entry["rows"]}
 
-    due = sorted(set(map(int, numbers)) - recorded().keys())
+    due = sorted(set(numbers) - recorded().keys())
     replicates = design.replicates * STAGES[stage]
     log.info("%s: %d candidates, %d replicates each", stage, len(numbers), replicates)
     size = max(min(_REPLICATES_PER_TASK // replicates, len(due) // window), 1)
@@ -147,7 +147,8 @@ def _stage(
         journal.append({"stage": stage, "rows": rows})
     if len(numbers) == 0:
         return pd.DataFrame()
-    table = pd.DataFrame(map(recorded().get, numbers)).set_index("candidate").assign(stage=stage)
+    known = recorded()
+    table = pd.DataFrame([known[n] for n in numbers]).set_index("candidate").assign(stage=stage)
     return table.assign(upper=table["ratio"] + _margin(table, design.candidates * len(STAGES)))
 
 

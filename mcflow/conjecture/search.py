@@ -73,8 +73,8 @@ def search(
                 if left <= 0 and (start > first or earlier):
                     return
                 parent = best.groups if best and start > 2 and start % 3 else None
-                allowed = min(left, max(m**0.3, seconds / 8))  # no one start may use it all
-                yield partial(_numbered_climb, problem, start, parent, allowed)
+                effort = max(1.5 * m**0.3, seconds / 8)  # no one start may use it all
+                yield partial(_numbered_climb, problem, start, parent, left, effort)
 
         for start, peak in results_of(jobs(), executor, workers):
             spent = time.monotonic() - began

@@ -92,7 +92,7 @@ class Chart:
         loadings = self.origin.loadings[self._turns]
         lengths = np.linalg.norm(loadings, axis=1, keepdims=True).clip(1e-12, 1 - 1e-12)
         stretched = loadings * _STRETCH * np.arctanh(lengths) / lengths
-        sizes = np.log(self.origin.sizes[1:]) if self._resizes else []
+        sizes = np.log(self.origin.sizes[1:]) if self._resizes else np.empty(0)
         return np.r_[stretched.ravel(), self.origin.means[~self.origin.is_null], sizes]
 
     def model_at(self, point: Floats) -> Groups:

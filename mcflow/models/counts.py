@@ -44,7 +44,7 @@ def step_up(
     extra = (np.arange(len(groups.sizes)) == sure)[:, None]
     final, going = np.empty(centres.shape, np.int64), np.arange(centres.shape[1])
     counts, levels = groups.sizes[:, None] - extra, np.array([groups.m])
-    before = np.ones(1)
+    before: Floats = np.ones(1)
     while going.size:
         after = groups.chances(centres, cutoffs(levels))
         counts = rng.binomial(counts, _share(after, before))
@@ -52,14 +52,15 @@ def step_up(
         totals = counts.sum(axis=0) + (sure >= 0)
         on = np.flatnonzero((totals < levels) & counts.any(axis=0))
         going, levels = going[on], totals[on]
-        counts, before, centres = (array.take(on, axis=1) for array in (counts, after, centres))
+        counts, before, centres = counts.take(on, 1), after.take(on, 1), centres.take(on, 1)
     return final + extra
 
 
 def step_down(groups: Groups, cutoffs: Cutoffs, centres: Floats, rng: np.random.Generator) -> Ints:
     """Each group's rejections, of shape (groups, replicates) like `centres`."""
     final, going = np.empty(centres.shape, np.int64), np.arange(centres.shape[1])
-    counts, levels, before = np.zeros_like(final), np.array([1]), np.zeros(1)
+    counts, levels = np.zeros(centres.shape, np.int64), np.array([1])
+    before: Floats = np.zeros(1)
     while going.size:
         after = groups.chances(centres, cutoffs(levels))
         counts += rng.binomial(groups.sizes[:, None] - counts, _share(after - before, 1 - before))
@@ -67,7 +68,7 @@ def step_down(groups: Groups, cutoffs: Cutoffs, centres: Floats, rng: np.random.
         totals = counts.sum(axis=0)
         on = np.flatnonzero((totals >= levels) & (totals < groups.m))
         going, levels = going[on], totals[on] + 1
-        counts, before, centres = (array.take(on, axis=1) for array in (counts, after, centres))
+        counts, before, centres = counts.take(on, 1), after.take(on, 1), centres.take(on, 1)
     return final
 
 

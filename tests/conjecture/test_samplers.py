@@ -98,7 +98,12 @@ def test_standard_errors_are_honest(as_dense, alpha, loading, mean):
     scores = (found[:, 0] - truth) / found[:, 1]
     assert abs(scores.mean()) < 4 / 40**0.5
     assert 0.6 < scores.std() < 1.4
-    assert found[:, 1].max() < 0.01
+    assert found[:, 1].max() < 0.02
+
+
+def test_the_tail_sampler_is_honest_near_independence(run):
+    model = {"m": 20, "covariance": "equicorrelated", "rho": 0.2, "sampler": "tail"}
+    assert_near(run(model, 4096, alpha=1e-7), fdr=exact_fdr([(20, 0, 0.2**0.5)], 1e-7).value)
 
 
 @pytest.mark.parametrize("sampler", ["counts", "leave_one_out", "tail"])

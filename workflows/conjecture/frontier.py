@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from mcflow.conjecture.search import search
+import mcflow
 
 JOURNAL = Path("results/conjecture/frontier.jsonl")
 SMALLEST = {0.2: 40, 0.1: 40, 0.05: 60, 0.025: 30, 0.01: 30} | dict.fromkeys(
@@ -25,7 +25,7 @@ runs = [("smallest_m", alpha, 2000, seconds) for alpha, seconds in SMALLEST.item
 runs += [("worst_ratio", alpha, m, seconds) for (alpha, m), seconds in sorted(WORST.items())]
 rows = []
 for goal, alpha, m, seconds in runs:
-    found = search(m, alpha, seconds=seconds, smallest=goal == "smallest_m", journal=JOURNAL)
+    found = mcflow.search(m, alpha, seconds=seconds, smallest=goal == "smallest_m", journal=JOURNAL)
     blocks = json.dumps([list(block.values()) for block in found.blocks])
     rows.append((goal, alpha, found.m, round(found.ratio, 7), float(f"{found.error:.0e}"), blocks))
     print(*rows[-1], flush=True)
