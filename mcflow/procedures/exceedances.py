@@ -26,7 +26,7 @@ class Exceedances:
         self._single, self._stepped = np.zeros((2, *scores.shape), np.int32)
 
     def add(self, chunk: Floats, rows: slice) -> int:
-        """Count draws (draws, m) for some replicates. Returns the least count of their top ranks."""
+        """Count draws (draws, m) for some replicates. Returns their top ranks' least count."""
         ranked = self._order[rows], self._scores[rows], self._single[rows], self._stepped[rows]
         replicates, m = ranked[0].shape
         if replicates == 1 or m < MANY:
@@ -81,7 +81,7 @@ def _add_all(
             for b in range(width):
                 count = np.int32(count + (largest[b] >= score))
             single[row, rank] += count - above
-            above = count
+            above = int(count)
             if count == width:
                 break
         least = min(least, single[row, m - 1])
@@ -104,7 +104,7 @@ def _add_records(
         end = len(sizes)
         _count_run(single, row, 0, _reached(scores, row, end, sizes[leaders[0]]), 1)
         for leader in leaders:
-            start = np.int64(ranks[row, leader])
+            start = int(ranks[row, leader])
             if start < end:
                 _count_run(stepped, row, start, _reached(scores, row, end, sizes[leader]), 1)
                 end = start

@@ -14,9 +14,13 @@ from mcflow.randomness import Block
 WORKFLOWS = Path(__file__).parents[2] / "workflows" / "correlation"
 
 
-def run(store, procedures, replicates, **model):
-    spec = {"seed": 1, "alpha": 0.1, "procedures": procedures, "replicates": replicates}
-    return mcflow.run(spec | {"model": {"kind": "correlation", **model}}, store, workers=1)
+@pytest.fixture
+def run(run_sweep):
+    def correlation_sweep(procedures, replicates, **model):
+        spec = {"seed": 1, "alpha": 0.1, "procedures": procedures, "replicates": replicates}
+        return run_sweep(spec | {"model": {"kind": "correlation", **model}})
+
+    return correlation_sweep
 
 
 @pytest.mark.parametrize("spec", sorted(WORKFLOWS.glob("*.toml")), ids=lambda path: path.stem)
@@ -24,24 +28,24 @@ def test_workflows_are_valid(spec):
     mcflow.Sweep.load(spec).check()
 
 
-def test_bh_reaches_its_gaussian_limit_under_local_alternatives(tmp_path):
+def test_bh_reaches_its_gaussian_limit_under_local_alternatives(run):
     keys = {"d": 10, "n": 10**8, "graph": "chain", "effect": 2.5, "sided": ["one", "two"]}
-    cube = run(tmp_path / "cube", ["bh"], 100_000, **keys)
+    cube = run(["bh"], 100_000, **keys)
     assert (abs(cube.fdr - 0.1 * 36 / 45) < 4 * cube.fdr_se).all()
 
 
-def test_heavy_tails_break_maxt_but_not_the_bootstrap(tmp_path):
+def test_heavy_tails_break_maxt_but_not_the_bootstrap(run):
     keys = {"d": 6, "n": 100, "graph": "independent", "distribution": "t"}
-    cube = run(tmp_path / "cube", ["maxt", "romano_wolf"], 1000, **keys).squeeze()
+    cube = run(["maxt", "romano_wolf"], 1000, **keys).squeeze()
     assert cube.fwer.sel(procedure="maxt") > 0.3
     assert (cube.fwer - 4 * cube.fwer_se).sel(procedure="romano_wolf") < 0.1
 
 
-def test_a_concentration_file_gives_the_numbers_of_its_graph(tmp_path):
+def test_a_concentration_file_gives_the_numbers_of_its_graph(run, tmp_path):
     np.savetxt(tmp_path / "k.txt", 4 * np.eye(4) - np.eye(4, k=1) - np.eye(4, k=-1))
     keys = {"n": 80, "partial": True}
-    named = run(tmp_path / "a", ["holm"], 500, d=4, graph="chain", rho=0.25, **keys)
-    read = run(tmp_path / "b", ["holm"], 500, concentration_file=str(tmp_path / "k.txt"), **keys)
+    named = run(["holm"], 500, d=4, graph="chain", rho=0.25, **keys)
+    read = run(["holm"], 500, concentration_file=str(tmp_path / "k.txt"), **keys)
     assert (read.power.item(), read.fwer.item()) == (named.power.item(), named.fwer.item())
 
 
