@@ -1,5 +1,6 @@
 """What every benchmark shares."""
 
+import sys
 import time
 from collections.abc import Callable
 
@@ -12,3 +13,10 @@ def best_time(job: Callable[[], object], repeats: int = 3) -> float:
         job()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def run_sections(*sections: Callable[[], None]) -> None:
+    """Run those named on the command line, or all."""
+    for section in sections:
+        if section.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            section()

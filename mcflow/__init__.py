@@ -14,6 +14,7 @@ _HOMES = {
     "certify": "conjecture.certificates",
     "estimate_pi0": "pi0.estimate",
     "exact_fdr": "conjecture.exact",
+    "exact_table": "runner.exact_sweep",
     "example_recording": "graphs",
     "infer_graph": "graphs",
     "infer_graphs": "runner.subjects",

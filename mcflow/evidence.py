@@ -66,8 +66,17 @@ class Evidence:
         return cls(-p, NegatedP())
 
     @property
+    def parts(self) -> tuple[Floats, Floats]:
+        """An array and a row whose sum is the statistics."""
+        return self.statistics, np.zeros(self.statistics.shape[1])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.statistics.shape
+
+    @property
     def m(self) -> int:
-        return self.statistics.shape[1]
+        return self.shape[1]
 
     @cached_property
     def scores(self) -> Floats:
@@ -83,3 +92,22 @@ class Evidence:
         if key not in self._memo:
             self._memo[key] = make()
         return self._memo[key]
+
+
+class ShiftedNoise(Evidence):
+    """Statistics that are shared noise plus a mean. Stepwise procedures never need the sum."""
+
+    def __init__(self, noise: Floats, mean: Floats, law: NullLaw, nulls: Mapping[str, Any]) -> None:
+        self._noise, self._mean, self.law, self.nulls, self._memo = noise, mean, law, nulls, {}
+
+    @cached_property
+    def statistics(self) -> Floats:  # type: ignore[override]
+        return self._noise + self._mean
+
+    @property
+    def parts(self) -> tuple[Floats, Floats]:
+        return self._noise, self._mean
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._noise.shape

@@ -1,4 +1,4 @@
-"""Clusters that a service starts and keeps staffed: Dask Gateway, and Dask's Kubernetes operator."""
+"""Clusters that a service keeps staffed: Dask Gateway, and Dask's Kubernetes operator."""
 
 import json
 from contextlib import ExitStack
@@ -97,7 +97,6 @@ class Kubernetes(Deployment):
             "kind": "DaskCluster",
             "metadata": {"name": self.name, "namespace": self.namespace},
             "spec": {
-                "idleTimeout": 3600,  # seconds; frees the nodes if the driver is killed
                 "worker": {"replicas": self.workers, "spec": {"containers": [worker]}},
                 "scheduler": {"spec": {"containers": [scheduler]}, "service": service},
             },

@@ -20,7 +20,7 @@ class Root:
         return self.m
 
     def apply(self, noise: Floats, out: Floats) -> Floats:
-        """Colour noise of shape (replicates, width); `out`, (replicates, m), may hold the result."""
+        """Colour noise of shape (replicates, width), perhaps into `out`, (replicates, m)."""
         return noise
 
     def matrix(self) -> Floats:
@@ -76,10 +76,10 @@ def _autoregress(noise: Floats, rho: float, out: Floats) -> None:
         out_a, out_b, out_c, out_d = out[a], out[b], out[c], out[d]
         w, x, y, z, weight = 0.0, 0.0, 0.0, 0.0, 1.0
         for i in range(noise.shape[1]):
-            out_a[i] = w = rho * w + weight * noise_a[i]
-            out_b[i] = x = rho * x + weight * noise_b[i]
-            out_c[i] = y = rho * y + weight * noise_c[i]
-            out_d[i] = z = rho * z + weight * noise_d[i]
+            out_a[i] = w = weight * noise_a[i] + rho * w
+            out_b[i] = x = weight * noise_b[i] + rho * x
+            out_c[i] = y = weight * noise_c[i] + rho * y
+            out_d[i] = z = weight * noise_d[i] + rho * z
             weight = scale
 
 

@@ -3,11 +3,8 @@
 With N(k) the number of scores that reach the k-th cutoff, a step-up procedure rejects the limit
 of k <- N(k) from above, and a step-down procedure the limit of k <- N(k + 1) from 0.
 
-Replicates are handled a *tile* at a time: one column for each, holding its scores that reach the
-lowest cutoff, the nulls first, and then NaN. Short lists are counted across many columns at once,
-long ones down a single column; either way the loop vectorises.
-
-Indices are unsigned and no loop takes a slice: a test for a negative index, or a reference
+Replicates go a *tile* at a time, their scores end to end in a scratch array that stays in the
+cache. Indices are unsigned and no loop takes a slice: a test for a negative index, or a reference
 count, would cost more than the work.
 """
 
@@ -16,102 +13,110 @@ from numpy import uint64
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.kernels.jit import kernel
+from mcflow.kernels.vectors import WIDTH, count_between
 
-PADDING = 32
-"""A single column is padded to a multiple of this, which spares the loop its scalar tail."""
-
-
-def tile_shape(m: int) -> tuple[int, int]:
-    return m + PADDING, 128 if m <= 128 else 64 if m <= 1500 else 1
+TILE_SCORES, TILE_ROWS = 4096, 128
+SHORTLIST_FROM = 3
+"""With this many rules, or a long list, it pays to drop the scores that reach no cutoff."""
 
 
-@kernel(inline=True)
-def _blank_from(tile: Floats, lengths: Ints) -> int:
-    """Fill each column with NaN past its length, and return the padded height of the tile."""
-    multiple = PADDING if lengths.size == 1 else 4
-    height = -(-lengths.max() // multiple) * multiple
-    for i in range(lengths.min(), height):
-        for column in range(lengths.size):
-            tile[uint64(i), column] = tile[uint64(i), column] if i < lengths[column] else np.nan
-    return height
-
-
-@kernel(inline=True)
-def _count(tile: Floats, height: int, cutoffs: Floats, counts: Ints) -> None:
-    """How many scores of each column reach its cutoff."""
-    if cutoffs.size == 1:
-        count, cutoff = 0, cutoffs[0]
-        for i in range(height):
-            count += tile.flat[i] >= cutoff
-        counts[0] = count
-        return
-    for column in range(cutoffs.size):
-        counts[column] = 0
-    for quarter in range(height // 4):
-        for column in range(cutoffs.size):
-            count = counts[column]
-            for i in range(4):
-                count += tile[uint64(4 * quarter + i), column] >= cutoffs[column]
-            counts[column] = count
+def scratch_size(m: int) -> int:
+    return max(m, TILE_SCORES) + WIDTH
 
 
 @kernel
 def count_stepwise(
-    statistics: Floats,
+    noise: Floats,
+    shift: Floats,
     two_sided: bool,
     m0: Ints,
     cutoffs: Floats,
     steps_down: Bools,
-    tile: Floats,
+    scores: Floats,
     out: Floats,
 ) -> None:
     """Write to out[0] and out[1], each (rules, replicates), all rejections and the false ones.
 
-    The first m0[replicate] statistics are the nulls. cutoffs[rule, k] is the k-th cutoff for
-    k = 1, ..., m, between infinity and the last again. `tile` is scratch space.
+    The statistics are noise + shift, and the first m0[replicate] are the nulls. cutoffs[rule, k]
+    is the k-th cutoff for k = 1, ..., m, between infinity and the last again.
     """
-    replicates, m = statistics.shape
-    rules, columns = len(cutoffs), tile.shape[1]
-    floor = cutoffs[:, m].min()
-    kept, kept_nulls = np.zeros(columns, np.int64), np.zeros(columns, np.int64)
-    cutoff, counts = np.empty(columns), np.zeros(columns, np.int64)
-    final_cutoffs = np.empty((rules, columns))
-    for first in range(0, replicates, columns):
-        used = min(columns, replicates - first)
-        for column in range(used):
-            row, size = uint64(first + column), uint64(0)
-            for start, stop in ((0, m0[row]), (m0[row], m)):
-                kept_nulls[column] = size
+    (replicates, m), rules = noise.shape, len(cutoffs)
+    floor = cutoffs[:, m].min() if rules >= SHORTLIST_FROM or 2 * m > TILE_SCORES else -np.inf
+    height = max(1, min(TILE_SCORES // m, TILE_ROWS))
+    starts, signals = np.zeros(height + 1, np.int64), np.empty(height, np.int64)
+    cutoff, queue = np.empty(height), np.empty((2, height), np.uint64)
+    for first in range(0, replicates, height):
+        rows = min(height, replicates - first)
+        _fill_tile(noise, shift, two_sided, m0, first, rows, floor, scores, starts, signals)
+        for rule in range(rules):
+            _settle(scores, starts, rows, cutoffs, rule, int(steps_down[rule]), cutoff, queue)
+            for row in range(rows):
+                false = count_between(scores, starts[row], signals[row], cutoff[row])
+                true = count_between(scores, signals[row], starts[row + 1], cutoff[row])
+                out[0, rule, uint64(first + row)] = false + true
+                out[1, rule, uint64(first + row)] = false
+
+
+@kernel(inline=True)
+def _fill_tile(
+    noise: Floats,
+    shift: Floats,
+    two_sided: bool,
+    m0: Ints,
+    first: int,
+    rows: int,
+    floor: float,
+    scores: Floats,
+    starts: Ints,
+    signals: Ints,
+) -> None:
+    """Copy the scores that reach the floor, noting where each row and its non-nulls start."""
+    size = uint64(0)
+    for row in range(rows):
+        source = uint64(first + row)
+        for start, stop in ((0, m0[source]), (m0[source], shift.size)):
+            signals[row] = size
+            if floor == -np.inf:  # apart, because this loop vectorises
                 for i in range(uint64(start), uint64(stop)):
-                    score = abs(statistics[row, i]) if two_sided else statistics[row, i]
-                    tile[size, column] = score
+                    score = noise[source, i] + shift[i]
+                    scores[size + i - uint64(start)] = abs(score) if two_sided else score
+                size += uint64(stop - start)
+            else:
+                for i in range(uint64(start), uint64(stop)):
+                    score = noise[source, i] + shift[i]
+                    scores[size] = score = abs(score) if two_sided else score
                     size += uint64(score >= floor)
-            kept[column] = size
+        starts[row + 1] = size
 
-        height = _blank_from(tile, kept)
-        for rule in range(rules):
-            ahead = int(steps_down[rule])
-            for column in range(columns):
-                cutoff[column] = cutoffs[rule, uint64(1 if ahead else kept[column])]
-            moved = True
-            while moved:
-                _count(tile, height, cutoff, counts)
-                moved = False
-                for column in range(used):
-                    following = cutoffs[rule, uint64(counts[column] + ahead)]
-                    moved |= following != cutoff[column]
-                    cutoff[column] = following
-            for column in range(used):
-                out[0, rule, uint64(first + column)] = counts[column]
-                final_cutoffs[rule, column] = cutoff[column]
 
-        height = _blank_from(tile, kept_nulls)
-        for rule in range(rules):
-            for column in range(columns):
-                cutoff[column] = final_cutoffs[rule, column]
-            _count(tile, height, cutoff, counts)
-            for column in range(used):
-                out[1, rule, uint64(first + column)] = counts[column]
+@kernel(inline=True)
+def _settle(
+    scores: Floats,
+    starts: Ints,
+    rows: int,
+    cutoffs: Floats,
+    rule: int,
+    ahead: int,
+    cutoff: Floats,
+    queue: Ints,
+) -> None:
+    """Iterate each row's cutoff to its limit. The rows take turns, so that the processor works
+    on one while it waits for another's count."""
+    for row in range(rows):
+        cutoff[row] = cutoffs[rule, uint64(1 if ahead else starts[row + 1] - starts[row])]
+        queue[0, row] = row
+    moving = uint64(rows if cutoffs[rule, 1] != cutoffs[rule, -1] else 0)
+    while moving:
+        for place in range(moving):
+            at = queue[0, place]
+            count = count_between(scores, starts[at], starts[at + uint64(1)], cutoff[at])
+            following = cutoffs[rule, uint64(count + ahead)]
+            queue[1, place], cutoff[at] = following != cutoff[at], following
+        left = uint64(0)
+        for place in range(moving):
+            queue[0, left] = queue[0, place]
+            left += queue[1, place]
+        moving = left
 
 
 @kernel

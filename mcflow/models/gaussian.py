@@ -8,19 +8,19 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from mcflow.arrays import Floats
+from mcflow.arrays import Bools, Floats
 from mcflow.covariance import FAMILIES, build_family, family_key, keys_of, member_root
 from mcflow.covariance.dense import check_dense_size
 from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Equicorrelated, Family, Independent
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence, Normal
+from mcflow.evidence import Evidence, Normal, ShiftedNoise
 from mcflow.kernels.normals import fill_normals
 from mcflow.models.base import Model, Sample, block_size_for
 from mcflow.models.groups import Groups
 from mcflow.models.samplers import TailSampler, counting_sampler, direction_of
-from mcflow.models.signals import Placement, Signs, add_signals, fixed_pattern, signal_pattern
+from mcflow.models.signals import Placement, Signs, fixed_pattern, random_pattern
 from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
 from mcflow.record import Array, Count, Integer, Real, Share, frozen_array
@@ -126,12 +126,21 @@ class Gaussian(Model):
             return self.m - round(self.pi0 * self.m)
         return 0 if self.m0 is None else self.m - self.m0
 
-    @property
+    @cached_property
     def mu(self) -> Floats | None:
         """The mean vector, unless it changes from one replicate to the next."""
-        if self.mean is not None or "random" in (self.signs, self.placement):
-            return self.mean
+        if self.mean is not None:
+            return self.mean.copy()  # writeable, or the kernels would be compiled again
+        if "random" in (self.signs, self.placement):
+            return None
         return (self.effect or 0) * fixed_pattern(self.m, self.m1, self.signs, self.placement)
+
+    @cached_property
+    def is_null(self) -> Bools:
+        """Unless the placement is random."""
+        if self.mean is not None:
+            return self.mean == 0
+        return fixed_pattern(self.m, self.m1, "equal", self.placement) == 0
 
     @property
     def block_size(self) -> int:
@@ -139,7 +148,7 @@ class Gaussian(Model):
 
     @property
     def footprint(self) -> int:
-        return 8 * self.family.entries(self.m)
+        return 8 * (self.family.entries(self.m) + self.m)
 
     @cached_property
     def _member(self) -> Any:
@@ -207,16 +216,15 @@ class Gaussian(Model):
                 block.normals("noise", self.root.width), buffer("coloured", shape)
             ),
         )
-        if self.mean is None:
-            pattern = signal_pattern(self.m, self.m1, self.signs, self.placement, block)
-            effect = self.effect or 0.0
-        else:
-            pattern, effect = self.mean[None].copy(), 1.0
-        statistics = buffer("statistics", shape)
-        add_signals(noise, pattern, effect, statistics)
-        oracle = OracleDraws(self.root, block, self._pool_run)
-        evidence = Evidence(statistics, Normal(self.sided == "two"), {"oracle": oracle})
-        return Sample(evidence, pattern[0] == 0 if len(pattern) == 1 else pattern == 0)
+        law = Normal(self.sided == "two")
+        nulls = {"oracle": OracleDraws(self.root, block, self._pool_run)}
+        if self.mu is not None:
+            return Sample(ShiftedNoise(noise, self.mu, law, nulls), self.is_null)
+        pattern = random_pattern(self.m, self.m1, self.signs, self.placement, block)
+        statistics = np.multiply(pattern, self.effect or 0.0, out=buffer("statistics", shape))
+        statistics += noise
+        is_null = pattern == 0 if self.placement == "random" else self.is_null
+        return Sample(Evidence(statistics, law, nulls), is_null)
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,8 @@ Signs = Literal["equal", "alternating", "random"]
 Placement = Literal["last", "spread", "random"]
 
 
-def signal_pattern(m: int, m1: int, signs: Signs, placement: Placement, block: Block) -> Floats:
-    """+1 or -1 at the non-nulls and 0 elsewhere: one row, or one for each replicate if random."""
-    key = (m, m1, signs, placement)
-    if "random" not in key:
-        return block.workspace.latest("pattern", key, lambda: fixed_pattern(*key)[None])
+def random_pattern(m: int, m1: int, signs: Signs, placement: Placement, block: Block) -> Floats:
+    """A `fixed_pattern` for each replicate, drawn afresh so that standard errors cover it."""
 
     def draw() -> Floats:
         pattern = block.workspace.buffer("pattern", (block.replicates, m))
@@ -28,10 +25,11 @@ def signal_pattern(m: int, m1: int, signs: Signs, placement: Placement, block: B
             _flip_at_random(block.rng("signs", m), pattern)
         return pattern
 
-    return block.shared("pattern", key, draw)
+    return block.shared("pattern", (m, m1, signs, placement), draw)
 
 
 def fixed_pattern(m: int, m1: int, signs: Signs, placement: Placement) -> Floats:
+    """+1 or -1 at the non-nulls, and 0 elsewhere."""
     order = np.arange(m1)
     places = (2 * order + 1) * m // max(2 * m1, 1) if placement == "spread" else m - m1 + order
     pattern = np.zeros(m)
@@ -62,11 +60,3 @@ def _flip_at_random(rng: np.random.Generator, pattern: Floats) -> None:
             bits = int(rng.random() * 2**32)
             for i in range(min(32, pattern.shape[1] - start)):
                 pattern[row, np.uint64(start + i)] *= 1 - 2 * (bits >> i & 1)
-
-
-@kernel
-def add_signals(noise: Floats, pattern: Floats, effect: float, out: Floats) -> None:
-    for row in range(len(noise)):
-        signals = np.uint64(min(row, len(pattern) - 1))
-        for i in range(noise.shape[1]):
-            out[row, i] = noise[row, i] + effect * pattern[signals, i]

@@ -7,18 +7,22 @@ With `adjusted(evidence)` it also gives adjusted p-values. With `needs`, it name
 that the evidence must offer.
 """
 
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, NullLaw
 from mcflow.kernels import kernel
-from mcflow.kernels.stepwise import count_stepwise, tile_shape
+from mcflow.kernels.stepwise import count_stepwise, scratch_size
 from mcflow.outcomes import Outcomes
 from mcflow.randomness import Workspace
+
+CACHE_BYTES = 2**25
 
 
 class Rule(NamedTuple):
@@ -46,7 +50,7 @@ def critical_values(rule: Rule, m: int) -> Floats:
 def count_outcomes(
     rules: Sequence[Rule], evidence: Evidence, is_null: Bools, workspace: Workspace
 ) -> Outcomes:
-    replicates = len(evidence.statistics)
+    replicates = evidence.shape[0]
     counts = np.empty((2, len(rules), replicates))
     truth = np.atleast_2d(is_null)
     m0 = np.empty(replicates, np.int64)
@@ -68,9 +72,9 @@ def count_outcomes(
 
 def _rejected(rule: Rule, evidence: Evidence) -> Bools:
     rejected = np.ascontiguousarray(rule.procedure.reject(evidence, rule.alpha))
-    if rejected.dtype != bool or rejected.shape != evidence.statistics.shape:
+    if rejected.dtype != bool or rejected.shape != evidence.shape:
         raise InputError(
-            f"a procedure must return booleans of shape {evidence.statistics.shape},"
+            f"a procedure must return booleans of shape {evidence.shape},"
             f" not {rejected.dtype} of shape {rejected.shape}"
         )
     return rejected
@@ -85,34 +89,38 @@ def _count_stepwise(
     out: Floats,
 ) -> None:
     m, law = evidence.m, evidence.law
-    cutoffs, steps_down = workspace.latest(
-        "cutoffs", (tuple(rules), m, law), lambda: _cutoffs(rules, m, law)
-    )
-    statistics = np.ascontiguousarray(evidence.statistics, float)
+    cutoffs, steps_down, _ = _cutoffs(tuple(rules), m, law)
+    noise, shift = (np.ascontiguousarray(part, float) for part in evidence.parts)
     if len(truth) > 1 or not truth[0, : m0[0]].all():
-        ordered = workspace.buffer("nulls first", statistics.shape)
-        _put_nulls_first(statistics, truth, ordered)
-        statistics = ordered
-    tile = workspace.buffer("tile", tile_shape(m))
-    count_stepwise(statistics, law.two_sided, m0, cutoffs, steps_down, tile, out)
+        ordered = workspace.buffer("nulls first", noise.shape)
+        _put_nulls_first(noise, shift, truth, ordered)
+        noise, shift = ordered, np.zeros(m)
+    scratch = workspace.buffer("scores", (scratch_size(m),))
+    count_stepwise(noise, shift, law.two_sided, m0, cutoffs, steps_down, scratch, out)
 
 
-def _cutoffs(rules: Sequence[Rule], m: int, law: NullLaw) -> tuple[Floats, Bools]:
+@cached(
+    LRUCache(CACHE_BYTES, lambda held: min(held[0].nbytes + 2**12, CACHE_BYTES)),
+    key=lambda rules, m, law: (*((id(rule.procedure), rule.alpha) for rule in rules), m, law),
+    lock=threading.Lock(),
+)
+def _cutoffs(rules: tuple[Rule, ...], m: int, law: NullLaw) -> tuple[Floats, Bools, Any]:
+    """Also returns the rules, so that their ids stay theirs while the cutoffs are remembered."""
     cutoffs = np.full((len(rules), m + 2), np.inf)
     for row, rule in zip(cutoffs, rules, strict=True):
         # Rounding must not make a cutoff rise, or the iteration might never end.
         np.minimum.accumulate(law.score(critical_values(rule, m)), out=row[1:-1])
     cutoffs[:, -1] = cutoffs[:, -2]
-    return cutoffs, np.array([rule.procedure.direction == "down" for rule in rules])
+    return cutoffs, np.array([rule.procedure.direction == "down" for rule in rules]), rules
 
 
 @kernel
-def _put_nulls_first(statistics: Floats, truth: Bools, out: Floats) -> None:
-    replicates, m = statistics.shape
+def _put_nulls_first(noise: Floats, shift: Floats, truth: Bools, out: Floats) -> None:
+    replicates, m = noise.shape
     for row in range(replicates):
         is_null, front, back = truth[min(row, len(truth) - 1)], 0, m - 1
         for i in range(m):
-            out[row, np.uint64(front if is_null[i] else back)] = statistics[row, i]
+            out[row, np.uint64(front if is_null[i] else back)] = noise[row, i] + shift[i]
             front += is_null[i]
             back -= not is_null[i]
 

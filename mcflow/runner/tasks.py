@@ -116,8 +116,7 @@ def _explained(error: Exception) -> McflowError:
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if PACKAGE not in Path(frame.filename).parents]
     where = (theirs or frames[-1:])[0]
-    explained = McflowError(
-        f"{where.name} ({where.filename}, line {where.lineno}) raised {type(error).__name__}: {error}"
-    )
+    place = f"{where.name} ({where.filename}, line {where.lineno})"
+    explained = McflowError(f"{place} raised {type(error).__name__}: {error}")
     explained.add_note("On the worker:\n" + "".join(traceback.format_exception(error)))
     return explained
