@@ -30,3 +30,9 @@ def run_sweep(client, tmp_path_factory):
     return lambda spec, **options: mcflow.run(
         spec, tmp_path_factory.mktemp("cube"), client, **options
     )
+
+
+@pytest.fixture
+def caplog(caplog):
+    caplog.handler.setLevel(0)  # a Dask cluster quietens every handler of its logger, this one too
+    return caplog

@@ -34,7 +34,8 @@ def dense_root(matrix: ArrayLike, m: int) -> DenseRoot:
     rows /= np.linalg.norm(rows, axis=0)
     if eigenvalues[0] < -ROUNDING_NOISE * m:
         moved = np.abs(rows.T @ rows - correlation).max()
-        if moved > slack:
+        # Rounding errors that are unrelated shift an eigenvalue by about 0.6 sqrt(m) units.
+        if moved > slack and eigenvalues[0] < -slack * np.sqrt(m):
             raise InputError(
                 "the covariance is not positive semi-definite: as a correlation matrix it has the"
                 f" eigenvalue {eigenvalues[0]:.3g}"

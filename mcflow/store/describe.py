@@ -3,6 +3,7 @@
 import os
 import platform
 from collections.abc import Callable, Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -39,6 +40,7 @@ def describe(sweep: Sweep) -> tuple[Manifest, dict[str, np.ndarray]]:
     return manifest, inputs
 
 
+@cache
 def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "scipy", "numba", "dask", "zarr")}
     return {"mcflow": __version__, "python": platform.python_version(), **libraries}

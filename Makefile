@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN = .venv/bin
+SLURM = slurmctld slurmd slurm-client munge iproute2
+
+.PHONY: install demo test lint test-cluster test-kills notebooks
+
+install: .venv/with-core
+
+demo: .venv/with-core
+	$(BIN)/mcflow run workflows/demo.toml -o results/demo.zarr
+
+test: .venv/with-test
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
+
+lint: .venv/with-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# As root, on Debian or Ubuntu. The services run in a network namespace that has only loopback.
+test-cluster: .venv/with-test-cluster
+	dpkg -s $(SLURM) >/dev/null 2>&1 || { apt-get update && \
+		DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(SLURM); }
+	unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && \
+		exec $(BIN)/pytest -q -m cluster tests/clusters'
+
+test-kills: .venv/with-test
+	$(BIN)/python -m tests.store.kills 100
+
+notebooks: .venv/with-test
+	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.$(if $(filter core,$*),,[$*])'
+	@touch $@
