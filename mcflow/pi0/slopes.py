@@ -15,14 +15,12 @@ class LowestSlope(Estimator):
     no_error_because = "it stops at a random rank, and is conservative by design"
 
     def formula(self, p: PValues) -> Floats:
-        estimates = np.empty(len(p.values))
-        _lowest_slopes(p.ascending, estimates)
-        return estimates
+        return _lowest_slopes(p.ascending)
 
 
 @kernel
-def _lowest_slopes(ascending: Floats, estimates: Floats) -> None:
-    n = ascending.shape[1]
+def _lowest_slopes(ascending: Floats) -> Floats:
+    n, estimates = ascending.shape[1], np.empty(len(ascending))
     for row in range(ascending.shape[0]):
         nulls = np.inf
         for k in range(n):
@@ -30,6 +28,7 @@ def _lowest_slopes(ascending: Floats, estimates: Floats) -> None:
             if nulls > previous:
                 break
         estimates[row] = math.ceil(min(nulls, n)) / n
+    return estimates
 
 
 class Grenander(Estimator):
@@ -38,14 +37,12 @@ class Grenander(Estimator):
     no_error_because = "at the boundary it does not converge, however long the list"
 
     def formula(self, p: PValues) -> Floats:
-        estimates = np.empty(len(p.values))
-        _last_heights(p.ascending, estimates)
-        return estimates
+        return _last_heights(p.ascending)
 
 
 @kernel
-def _last_heights(ascending: Floats, estimates: Floats) -> None:
-    n = ascending.shape[1]
+def _last_heights(ascending: Floats) -> Floats:
+    n, estimates = ascending.shape[1], np.empty(len(ascending))
     for row in range(ascending.shape[0]):
         largest = ascending[row, n - 1]
         spacing = largest / n  # the widest mean spacing of the last few p-values
@@ -54,6 +51,7 @@ def _last_heights(ascending: Floats, estimates: Floats) -> None:
             if span > spacing * count:
                 spacing = span / count
         estimates[row] = 1 / (n * spacing) if spacing else 1.0
+    return estimates
 
 
 class LongestInterval(Estimator):
@@ -62,13 +60,11 @@ class LongestInterval(Estimator):
     no_error_because = "the interval is chosen from the same data, and the limit is not normal"
 
     def formula(self, p: PValues) -> Floats:
-        estimates = np.empty(len(p.values))
-        _longest_pieces(p.ascending, np.empty(p.n + 1), np.empty(p.n + 1), estimates)
-        return estimates
+        return _longest_pieces(p.ascending)
 
 
 @kernel
-def concave_majorant(ascending: Floats, knots: Floats, ranks: Floats) -> int:
+def _concave_majorant(ascending: Floats, knots: Floats, ranks: Floats) -> int:
     """Fill in the corners of the least concave majorant of (0, 0), (p_(1), 1), ..., (p_(n), n),
     and return the number of pieces."""
     knots[0] = ranks[0] = top = 0
@@ -84,12 +80,14 @@ def concave_majorant(ascending: Floats, knots: Floats, ranks: Floats) -> int:
 
 
 @kernel
-def _longest_pieces(ascending: Floats, knots: Floats, ranks: Floats, estimates: Floats) -> None:
-    n = ascending.shape[1]
+def _longest_pieces(ascending: Floats) -> Floats:
+    n, estimates = ascending.shape[1], np.empty(len(ascending))
+    knots, ranks = np.empty(n + 1), np.empty(n + 1)
     for row in range(ascending.shape[0]):
         longest, estimates[row] = 0.0, 1.0
-        for piece in range(concave_majorant(ascending[row], knots, ranks), 0, -1):
+        for piece in range(_concave_majorant(ascending[row], knots, ranks), 0, -1):
             length = knots[piece] - knots[piece - 1]
             height = (ranks[piece] - ranks[piece - 1]) / (n * length)
             if length > longest and (height <= 1 or not longest):
                 longest, estimates[row] = length, height
+    return estimates

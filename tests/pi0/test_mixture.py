@@ -28,11 +28,15 @@ def assert_mean(values, expected):
     assert values.mean() == pytest.approx(expected, abs=4 * stats.sem(values))
 
 
-def sweep(store, estimators, replicates=2000, procedures=None, **model):
-    spec = {"seed": 1, "replicates": replicates, "estimators": estimators}
-    if procedures:
-        spec |= {"procedures": procedures, "alpha": 0.1}
-    return mcflow.run(spec | {"model": {"kind": "mixture"} | model}, store, workers=1)
+@pytest.fixture
+def sweep(run_sweep):
+    def run(estimators, replicates=2000, procedures=None, **model):
+        spec = {"seed": 1, "replicates": replicates, "estimators": estimators}
+        if procedures:
+            spec |= {"procedures": procedures, "alpha": 0.1}
+        return run_sweep(spec | {"model": {"kind": "mixture"} | model})
+
+    return run
 
 
 @pytest.mark.parametrize("s", [1, 1.4, 3])
@@ -97,10 +101,8 @@ def test_one_step_reaches_the_bound(s):
     assert_mean(found, pi0.variance_bound(0.7, 0.7))
 
 
-def test_the_oracle_mse_is_its_closed_form(tmp_path):
-    cube = sweep(
-        tmp_path / "s", ["oracle"], 20_000, n=[20, 1000], theta=[0.6, 0.9], support=[0.7, 1]
-    )
+def test_the_oracle_mse_is_its_closed_form(sweep):
+    cube = sweep(["oracle"], 20_000, n=[20, 1000], theta=[0.6, 0.9], support=[0.7, 1])
     ratio = pi0.efficiency_ratio(cube)
     bound = cube.theta * (1 / 0.3 - cube.theta) / cube.n
     assert (abs(cube.mse - bound) < 4 * cube.mse_se).sel(support=0.7).all()
@@ -125,43 +127,43 @@ def test_slope_and_its_error_match_repeated_regressions():
         pi0.mse_slope(cube.isel(n=0))
 
 
-def test_a_cell_does_not_depend_on_the_rest_of_the_sweep(tmp_path):
-    crowd = sweep(tmp_path / "all", NAMES, 300, ["bh"], n=[50, 200], theta=[0.5, 0.8], support=0.7)
+def test_a_cell_does_not_depend_on_the_rest_of_the_sweep(sweep):
+    crowd = sweep(NAMES, 300, ["bh"], n=[50, 200], theta=[0.5, 0.8], support=0.7)
     for name in ("histogram", "convex"):
-        alone = sweep(tmp_path / name, [name], 300, n=200, theta=0.8, support=0.7)
+        alone = sweep([name], 300, n=200, theta=0.8, support=0.7)
         assert alone.mse.item() == crowd.mse.sel(estimator=name, n=200, theta=0.8).item()
 
 
-def test_no_replicate_crashes_a_sweep(tmp_path):
-    cube = sweep(tmp_path / "s", NAMES, 200, n=[1, 2, 5], theta=[0, 1], s=[1, 500], support=0.01)
+def test_no_replicate_crashes_a_sweep(sweep):
+    cube = sweep(NAMES, 200, n=[1, 2, 5], theta=[0, 1], s=[1, 500], support=0.01)
     assert np.isfinite(cube.mse).all()
 
 
-def test_clipping_changes_the_mse(tmp_path):
+def test_clipping_changes_the_mse(sweep):
     unclipped = {"name": "storey", "clip": False, "label": "unclipped"}
-    cube = sweep(tmp_path / "s", ["storey", unclipped], 10_000, n=100, theta=1)
+    cube = sweep(["storey", unclipped], 10_000, n=100, theta=1)
     for name, expected in [("unclipped", 1 / 100), ("storey", 1 / 200)]:
         cell = cube.sel(estimator=name)
         assert cell.mse.item() == pytest.approx(expected, abs=4 * cell.mse_se.item())
 
 
-def test_too_many_p_values_are_refused(tmp_path):
+def test_too_many_p_values_are_refused(sweep):
     with pytest.raises(mcflow.InputError, match="only histogram estimators"):
-        sweep(tmp_path / "s", ["convex"], n=10**9, theta=0.5)
+        sweep(["convex"], n=10**9, theta=0.5)
 
 
-def test_bh_has_fdr_theta_alpha_and_adaptive_bh_stays_below_alpha(tmp_path):
+def test_bh_has_fdr_theta_alpha_and_adaptive_bh_stays_below_alpha(sweep):
     procedures = ["bh", {"name": "adaptive_bh", "label": "adaptive"}]
-    cube = sweep(tmp_path / "s", ["storey"], 4000, procedures, n=100, theta=0.5, s=200)
+    cube = sweep(["storey"], 4000, procedures, n=100, theta=0.5, s=200)
     bh, adaptive = (cube.sel(procedure=name).squeeze() for name in ("bh", "adaptive"))
     assert abs(bh.fdr - 0.05) < 4 * bh.fdr_se
     assert abs(adaptive.fdr - 0.1) < 4 * adaptive.fdr_se
 
 
-def test_dependence_inflates_the_variance(tmp_path):
+def test_dependence_inflates_the_variance(sweep):
     model = {"kind": "gaussian", "m": 200, "pi0": 1, "effect": 3, "sided": "one"}
     model |= {"covariance": "equicorrelated", "rho": [0, 0.5]}
-    cube = sweep(tmp_path / "s", [{"name": "storey", "clip": False}], 4000, **model).squeeze()
+    cube = sweep([{"name": "storey", "clip": False}], 4000, **model).squeeze()
     # Two signs with correlation rho agree with covariance arcsin(rho) / (2 pi).
     expected = (1 + 199 * 2 * np.arcsin(cube.rho) / np.pi) / 200
     assert (abs(cube["variance"] - expected) < 4 * cube.variance_se).all()
