@@ -88,9 +88,10 @@ def _fit(sample: Sequence[str], separator: str, may_be_a_list: bool) -> tuple[in
 
 def _is_data(row: Row, numeric: Sequence[int], width: int) -> bool:
     """Most of its cells are numbers, so a row with one typing error is not taken for a title."""
-    if row[0].startswith("#") and row[0] not in MISSING and not row[0].endswith("!"):
+    is_remark = row[0].startswith("#") and row[0] not in MISSING and not row[0].endswith("!")
+    if is_remark and (len(row) != width or 0 in numeric):
         return False
-    if width > 1 and all(map(_UNIT.fullmatch, row)):
+    if width > 1 and all(_UNIT.fullmatch(cell) for cell in row if cell):
         return False
     if len(row) != width:
         return all(map(is_value, row)) and not all(map(is_whole, row))

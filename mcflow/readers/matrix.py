@@ -14,34 +14,37 @@ def read_matrix(path: File) -> Floats:
         table = read_table(path)
         if table.names and len(table.cells) == table.width - 1 and all(map(is_value, table.names)):
             table = read_table(path, header=False)  # a first row such as 1, 2, 3 was data
-        columns = list(range(_has_row_names(table), table.width))
+        labels = _label_columns(table)
+        columns = [column for column in range(table.width) if column not in labels]
         values = table.numbers(columns)
         if len(values) != len(columns):
             raise InputError(f"the matrix has {len(values)} rows and {len(columns)} columns")
-        values = values[_row_order(table)]
+        order = _row_order(table, labels, columns)
+        values = values[order]
         if _is_triangle(np.isnan(values)):
             values = np.where(np.isnan(values), values.T, values)
         for row, column in np.argwhere(np.isnan(values))[:1]:
-            raise table.fault(_row_order(table)[row], columns[column], "the value is missing")
+            raise table.fault(order[row], columns[column], "the value is missing")
     return values
 
 
-def _has_row_names(table: Table) -> bool:
-    if table.is_text(0):
-        return True
-    if table.width != len(table.cells) + 1:
-        return False
-    counts_up = bool((np.diff(table.numbers([0])[:, 0]) == 1).all())
-    return table.labels(0) == table.names[1:] or not table.names[0] if table.names else counts_up
+def _label_columns(table: Table) -> list[int]:
+    texts = [column for column in range(table.width) if table.is_text(column)]
+    if texts or table.width != len(table.cells) + 1:
+        return texts
+    if table.names:
+        return [0] if not table.names[0] or table.labels(0) == table.names[1:] else []
+    return [0] if (np.diff(table.numbers([0])[:, 0]) == 1).all() else []
 
 
-def _row_order(table: Table) -> list[int]:
+def _row_order(table: Table, labels: list[int], columns: list[int]) -> list[int]:
     """Rows that bear the columns' names in another order are put in the columns' order."""
-    rows = {name: row for row, name in enumerate(table.labels(0))}
-    names = (table.names or [])[1:]
-    if len(rows) == len(table.cells) and sorted(rows) == sorted(names):
-        return [rows[name] for name in names]
-    return list(range(len(table.cells)))
+    names = [table.name(column) for column in columns]
+    for label in labels:
+        rows = {name: row for row, name in enumerate(table.labels(label))}
+        if sorted(rows) == sorted(names):
+            return [rows[name] for name in names]
+    return list(range(len(columns)))
 
 
 def _is_triangle(missing: np.ndarray) -> bool:

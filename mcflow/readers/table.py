@@ -3,27 +3,24 @@
 import csv
 import io
 import logging
-import lzma
-import zipfile
-import zlib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from fsspec.implementations.local import LocalFileSystem
 
 from mcflow.arrays import Floats
 from mcflow.errors import InputError, unknown
 from mcflow.readers.cells import MISSING, is_value, is_whole, number
-from mcflow.readers.layout import SEPARATORS, Layout, find_layout, split
+from mcflow.readers.layout import Layout, find_layout, split
+from mcflow.readers.lines import filled_lines, read_content
 from mcflow.readers.spreadsheet import unguard
 
-MAX_BYTES = 256 * 2**20
-MAX_COLUMNS = 100_000
+_TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 
 File = str | PathLike[str]
 log = logging.getLogger(__name__)
@@ -104,23 +101,10 @@ def naming(path: File) -> Iterator[None]:
 
 
 def read_table(path: File, *, header: bool | None = None, may_be_a_list: bool = False) -> Table:
-    content = _content(Path(path))
+    content = read_content(Path(path))
     if content.startswith(np.lib.format.MAGIC_PREFIX):
         return _from_npy(content)
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise InputError("it is neither UTF-8 text nor .npy; save it as CSV in UTF-8") from None
-    lines = text.split("\n")
-    filled = [n for n, line in enumerate(lines) if line.strip(SEPARATORS + "`")]
-    if not filled:
-        raise InputError("the file is empty")
-    lines = [lines[n] for n in filled]
-    line_numbers = np.array(filled) + 1
-    if max(map(lines[-1].strip().count, SEPARATORS[:-1])) > MAX_COLUMNS or (
-        len(lines[-1].split(maxsplit=MAX_COLUMNS)) > MAX_COLUMNS
-    ):
-        raise InputError(f"it has more than {MAX_COLUMNS:,} columns, the limit")
+    lines, line_numbers = filled_lines(content)
     try:
         layout = find_layout(lines, line_numbers, header=header, may_be_a_list=may_be_a_list)
         cells = _cells(lines[layout.start :], line_numbers[layout.start :], layout)
@@ -135,21 +119,25 @@ def read_table(path: File, *, header: bool | None = None, may_be_a_list: bool = 
         if cells[width - 1].notna().any():
             break
         width -= 1  # every row ends with a separator
-    return Table(cells.iloc[:, :width], layout.names and layout.names[:width], layout.decimal)
+    table = Table(cells.iloc[:, :width], layout.names and layout.names[:width], layout.decimal)
+    return _without_totals(table, path)
 
 
-def _content(path: Path) -> bytes:
-    too_large = InputError(f"it holds more than {MAX_BYTES >> 20} MiB, the limit")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise too_large
-        with LocalFileSystem().open(path.absolute(), "rb", compression="infer") as file:
-            content = file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-        raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
-    if len(content) > MAX_BYTES:
-        raise too_large
-    return content
+def _without_totals(table: Table, path: File) -> Table:
+    """A last row that is called a total or a mean, and is one, is no data."""
+    first = table.cells.iloc[-1, 0]
+    if len(table.cells) < 3 or not _TOTAL.fullmatch(str(first).strip()):
+        return table
+    values = table.cells.select_dtypes("number").to_numpy()
+    is_given = ~np.isnan(values[-1])
+    for summary in (
+        np.nansum(values[:-1], axis=0),
+        np.nansum(values[:-1], axis=0) / (len(values) - 1),
+    ):
+        if values.size and np.allclose(values[-1, is_given], summary[is_given], rtol=1e-3):
+            log.info("%s: skipped the row '%s' on line %d", path, first, table.cells.index[-1])
+            return replace(table, cells=table.cells.iloc[:-1])
+    return table
 
 
 def _from_npy(content: bytes) -> Table:
@@ -174,7 +162,11 @@ def _cells(lines: list[str], line_numbers: np.ndarray, layout: Layout) -> pd.Dat
 
     body = "\n".join(lines)
     if "\n#" in body:
-        kept = [n for n, line in enumerate(lines) if not line.startswith(("# ", "##"))]
+        kept = [
+            n
+            for n, line in enumerate(lines)
+            if line[0] != "#" or len(split(line, layout.separator)) == layout.width
+        ]
         lines, line_numbers = [lines[n] for n in kept], line_numbers[kept]
         body = "\n".join(lines)
     check_widths([0])
@@ -197,9 +189,6 @@ def _cells(lines: list[str], line_numbers: np.ndarray, layout: Layout) -> pd.Dat
     except pd.errors.ParserError:
         cells = pd.DataFrame()
     if cells.shape != (len(lines), layout.width):
-        for n, line in zip(line_numbers, lines, strict=True):
-            if line.count('"') % 2:
-                raise InputError(f"line {n} has a quotation mark that does not close")
         check_widths(range(len(lines)))
         raise InputError("it is not a table")
     check_widths(np.flatnonzero(cells[layout.width - 1].isna()))  # pandas pads a short row

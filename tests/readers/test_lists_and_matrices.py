@@ -32,6 +32,8 @@ def saved(tmp_path):
         "0.01 0.5 1 3e-20\n",
         '"","x"\n"1",0.01\n"2",0.5\n"3",1\n"4",3e-20\n',
         pd.Series(P).to_csv(),
+        'name,p\n,-\n"two\nlines",0.01\nb,0.5\nc,1\nd,3e-20\nMean,0.3775\n',
+        "name,p\n# of visits,0.01\n# of days,0.5\n# a remark\nc,1\nTotal,3e-20\n",
         pd.DataFrame({"logFC": [0.1, 0.2, 0.3, 0.4], "P.Value": P, "adj.P.Val": 0.9}).to_csv(),
     ],
 )
@@ -88,6 +90,7 @@ def test_bad_p_values(saved, text, message):
         SIGMA.to_csv(sep=";", decimal=","),
         SIGMA.to_csv(sep=" ", index_label=False),
         SIGMA.iloc[::-1].to_csv(),
+        SIGMA.assign(remark="fine", name=SIGMA.index).iloc[::-1].to_csv(index=False),
         SIGMA.where(np.tri(3, dtype=bool)).to_csv(),
         pd.DataFrame(SIGMA.to_numpy()).to_csv(),
         pd.DataFrame(SIGMA.to_numpy()).to_csv(index=False),

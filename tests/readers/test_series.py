@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from mcflow import InputError
-from mcflow.readers import read_series, table, to_csv
+from mcflow.readers import lines, read_series, to_csv
 
 NAMES = ["Left Caudate", "NA", "=A1", "V1, dorsal"]
 VALUES = np.random.default_rng(0).normal(size=(12, 4)).round(4) * [1, 1, 1, 2000]
@@ -71,6 +71,7 @@ SAVED = {
     "regions in rows, with a clock": (TIMED.T.to_csv(), NAMES),
     "regions in rows, with a named clock": (TIMED.T.to_csv(index_label="region"), NAMES),
     "regions in rows, bare": (bare(FRAME.T), NUMBERED),
+    "wrapped name": (CLEAN.replace("Left Caudate", '"Left\nCaudate"'), NAMES),
     "written by us": (to_csv(FRAME), NAMES),
 }
 
@@ -152,10 +153,10 @@ def test_refusals_name_the_cause(read, content, message):
 
 def test_a_large_file_is_refused_even_if_compressed(read, monkeypatch, tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(table.MAX_BYTES + 1)
+        file.truncate(lines.MAX_BYTES + 1)
     with pytest.raises(InputError, match="256 MiB"):
         read_series(tmp_path / "huge.csv")
-    monkeypatch.setattr(table, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(lines, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="1 MiB"):
         read(gzip.compress(b"1.5,2.5\n" * 2**18), "series.csv.gz")
 
