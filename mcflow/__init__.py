@@ -1,5 +1,6 @@
 """Distributed Monte Carlo for multiple testing."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -33,8 +34,17 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'mcflow' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"mcflow.{_HOMES[name]}"), name)
+    _register_accessor()
     return globals()[name]
 
 
 def __dir__() -> list[str]:
     return sorted(_HOMES)
+
+
+def _register_accessor() -> None:
+    if "xarray" in sys.modules:
+        import_module("mcflow.accessor")
+
+
+_register_accessor()

@@ -1,4 +1,4 @@
-"""`run`, `status` and `show`."""
+"""`run`, `status`, `show` and `report`."""
 
 import logging
 import signal
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mcflow.cli.output import json_option, print_json, print_table
+from mcflow.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -109,6 +110,22 @@ def show(
 
     form = "json" if as_json else "csv" if as_csv else "table"
     _print_cube(select(cube.open(store), where), names, form, None)
+
+
+@click.command()
+@click.argument("store")
+@click.option("-o", "--output", "page", required=True, metavar="FILE.html")
+def report(store: str, page: str) -> None:
+    """Write one HTML page with a cube's progress, plots, tables and spec."""
+    from mcflow import cube
+    from mcflow.report import render
+
+    if Path(page).suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"{page}: the report's name must end in .html")
+    html = render(cube.open(store), Path(store).resolve().name)
+    Path(page).parent.mkdir(parents=True, exist_ok=True)
+    Path(page).write_text(html, "utf-8")
+    log.info("The report is in %s", page)
 
 
 def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int | None) -> None:

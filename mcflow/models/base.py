@@ -8,6 +8,7 @@ import numpy as np
 
 from mcflow.arrays import Bools, Floats
 from mcflow.catalogue import Catalogue
+from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.outcomes import Outcomes
 from mcflow.procedures.rules import Rule, count_outcomes
@@ -72,8 +73,23 @@ class Model(Record):
         """Equal for two cells that draw the same samples."""
         return dict(self)
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """m and m0, for the bounds."""
+        is_null = self.sample(Block(self.seed, 0, 1)).is_null
+        return is_null.size, int(is_null.sum())
+
+    @property
+    def sigma(self) -> Floats:
+        """The correlation matrix behind the model."""
+        raise InputError("this kind of model has no covariance matrix")
+
     def sample(self, block: Block) -> Sample:
         raise NotImplementedError
+
+    def sample_against(self, alpha: float, block: Block) -> Sample:
+        """The sample that rules at this level see. Only a worst case depends on the level."""
+        return self.sample(block)
 
     def check(self, methods: Sequence[Any]) -> None:
         """Refuse, before any work, what construction cannot see or has no time to check."""

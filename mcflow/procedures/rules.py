@@ -65,19 +65,24 @@ def count_outcomes(
             counts[:, stepwise] = theirs
         for row, rule in enumerate(rules):
             if row not in stepwise:
-                _count_rejected(_rejected(rule, evidence), truth, counts[0, row], counts[1, row])
+                _count_rejected(rejected(rule, evidence), truth, counts[0, row], counts[1, row])
     m1 = evidence.m - (m0 if len(truth) > 1 else int(m0[0]))
     return Outcomes(counts[0], counts[1], m1)
 
 
-def _rejected(rule: Rule, evidence: Evidence) -> Bools:
-    rejected = np.ascontiguousarray(rule.procedure.reject(evidence, rule.alpha))
-    if rejected.dtype != bool or rejected.shape != evidence.shape:
+def rejected(rule: Rule, evidence: Evidence) -> Bools:
+    """Which hypotheses a rule rejects."""
+    if is_stepwise(rule.procedure):
+        outcomes = count_outcomes([rule], evidence, np.ones(evidence.m, bool), Workspace())
+        cutoffs = _cutoffs((rule,), evidence.m, evidence.law)[0]
+        return evidence.scores >= cutoffs[0, outcomes.rejections.T.astype(int)]
+    mask = np.ascontiguousarray(rule.procedure.reject(evidence, rule.alpha))
+    if mask.dtype != bool or mask.shape != evidence.shape:
         raise InputError(
             f"a procedure must return booleans of shape {evidence.shape},"
-            f" not {rejected.dtype} of shape {rejected.shape}"
+            f" not {mask.dtype} of shape {mask.shape}"
         )
-    return rejected
+    return mask
 
 
 def _count_stepwise(
@@ -126,10 +131,10 @@ def _put_nulls_first(noise: Floats, shift: Floats, truth: Bools, out: Floats) ->
 
 
 @kernel
-def _count_rejected(rejected: Bools, truth: Bools, total: Floats, false: Floats) -> None:
-    for row in range(len(rejected)):
+def _count_rejected(mask: Bools, truth: Bools, total: Floats, false: Floats) -> None:
+    for row in range(len(mask)):
         truth_row, all_count, false_count = min(row, len(truth) - 1), 0, 0
-        for i in range(rejected.shape[1]):
-            all_count += rejected[row, i]
-            false_count += rejected[row, i] & truth[truth_row, i]
+        for i in range(mask.shape[1]):
+            all_count += mask[row, i]
+            false_count += mask[row, i] & truth[truth_row, i]
         total[row], false[row] = all_count, false_count

@@ -1,13 +1,16 @@
 """A cube as tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mcflow.errors import unknown
+from mcflow.errors import InputError, unknown
+
+OF_ESTIMATORS = {"bias", "variance", "mse"}
 
 
 def estimates(cube: xr.Dataset) -> list[str]:
@@ -23,7 +26,8 @@ def variable(cube: xr.Dataset, name: str) -> xr.DataArray:
 
 def replicates_of(cube: xr.Dataset, name: str) -> xr.DataArray:
     """The count that a variable rests on."""
-    is_apart = "estimator_replicates" in cube and "estimator" in cube[name].dims
+    is_of_estimator = name in OF_ESTIMATORS or "estimator" in variable(cube, name).dims
+    is_apart = is_of_estimator and "estimator_replicates" in cube
     return cube["estimator_replicates" if is_apart else "replicates"]
 
 
@@ -31,7 +35,8 @@ def groups(cube: xr.Dataset) -> list[tuple[str, ...]]:
     """The estimates, grouped by their dimensions."""
     grouped: dict[object, tuple[str, ...]] = {}
     for name in estimates(cube):
-        grouped[cube[name].dims] = (*grouped.get(cube[name].dims, ()), name)
+        kind = name in OF_ESTIMATORS, cube[name].dims
+        grouped[kind] = (*grouped.get(kind, ()), name)
     return list(grouped.values())
 
 
@@ -39,7 +44,7 @@ def tidy(cube: xr.Dataset, names: Sequence[str] = (), most: int | None = None) -
     """A row for each cell, or the first `most`: coordinates, replicates, then each variable with
     its standard error. By default, the variables with the fewest dimensions."""
     names = names or groups(cube)[0]
-    columns = {"replicates": replicates_of(cube, variable(cube, names[0]).name)}  # type: ignore[arg-type]
+    columns = {"replicates": replicates_of(cube, names[0])}
     for name in names:
         columns[name] = variable(cube, name)
         if f"{name}_se" in cube:
@@ -70,21 +75,29 @@ def _with_error(value: float, se: float) -> str:
     return f"{value:.{decimals}f} ± {se:.{decimals}f}"
 
 
+def narrow(cube: xr.Dataset, where: Mapping[str, Any]) -> xr.Dataset:
+    """`cube.sel`, which also takes scalar coordinates, and names what it cannot find."""
+    for axis, wanted in where.items():
+        if axis not in cube.coords:
+            raise unknown("axis", axis, map(str, cube.coords))
+        labels = np.ravel(cube[axis]).tolist()
+        for label in () if isinstance(wanted, slice) else np.ravel(wanted).tolist():
+            if label not in labels:
+                raise InputError(f"{axis} has no value {label!r}; it has {_some(labels)}")
+    return cube.sel({axis: wanted for axis, wanted in where.items() if axis in cube.dims})
+
+
 def select(cube: xr.Dataset, conditions: Sequence[str]) -> xr.Dataset:
     """Keep the values named by "axis=value"; several for one axis add up."""
-    chosen: dict[str, list[int]] = {}
+    where: dict[str, list[Any]] = {}
     for condition in conditions:
         axis, _, text = (part.strip() for part in condition.partition("="))
-        if axis not in cube.dims:
-            raise unknown("axis", axis, map(str, cube.dims))
-        labels = cube[axis].values.tolist()
+        labels = np.ravel(cube.coords.get(axis, [])).tolist()
         number = pd.to_numeric(text, errors="coerce")
-        places = [
-            i
-            for i, label in enumerate(labels)
-            if label == number or str(label).lower() == text.lower()
-        ]
-        if not places:
-            raise unknown(axis, text, map(str, labels[:50]))
-        chosen.setdefault(axis, []).extend(places)
-    return cube.isel({axis: sorted(set(places)) for axis, places in chosen.items()})
+        matches = (x for x in labels if x == number or str(x).lower() == text.lower())
+        where.setdefault(axis, []).append(next(matches, text))
+    return narrow(cube, {axis: list(dict.fromkeys(labels)) for axis, labels in where.items()})
+
+
+def _some(labels: list[Any]) -> str:
+    return ", ".join(map(str, labels[:12])) + ", ..." * (len(labels) > 12)

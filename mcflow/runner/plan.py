@@ -5,7 +5,7 @@ The sizes follow measured times, and have no bearing on the numbers.
 
 import heapq
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import NamedTuple
 
@@ -77,6 +77,11 @@ class Plan:
         if not self._waiting:
             return None
         task = heapq.heappop(self._waiting)
+        stop = self._next_stop(task, seconds, threads)
+        self._wait(task, stop)
+        return replace(task, stop=stop)
+
+    def _next_stop(self, task: Task, seconds: float, threads: int) -> int:
         lane, blocks = task.lane, 1
         if cost := self._cost.get(lane.kind):
             cost *= lane.whole.points.size
@@ -84,9 +89,7 @@ class Plan:
                 fair_share = cost * (task.stop - task.start) / (2 * threads)
                 seconds = min(seconds, max(fair_share, SHORTEST_SECONDS))
             blocks = max(int(seconds / cost / lane.block_size), 1)
-        stop = min((task.start // lane.block_size + blocks) * lane.block_size, task.stop)
-        self._wait(task, stop)
-        return Task(task.rank, task.start, stop, lane, task.deaths)
+        return min((task.start // lane.block_size + blocks) * lane.block_size, task.stop)
 
     def lanes(self) -> Iterator[Task]:
         """All the work, as one task for each lane."""
@@ -108,9 +111,7 @@ class Plan:
             yield lane.work(start, lane.merged), sums
 
     def retry(self, task: Task) -> None:
-        heapq.heappush(
-            self._waiting, Task(task.rank, task.start, task.stop, task.lane, task.deaths + 1)
-        )
+        heapq.heappush(self._waiting, replace(task, deaths=task.deaths + 1))
 
     def _wait(self, task: Task, start: int) -> None:
         if start < task.stop:

@@ -72,7 +72,7 @@ def _makings(thing: Any) -> Any:
 
 def _is_at_home(item: Any, owner: Any) -> bool:
     """Data, or code from the owner's own package; libraries' code is left to their versions."""
-    if isinstance(item, int | float | str | tuple | np.ndarray | np.generic):
+    if isinstance(item, int | float | str | tuple | list | dict | np.ndarray | np.generic):
         return True
     module = getattr(item, "__module__", None) if callable(item) else None
     return str(module).partition(".")[0] == str(owner.__module__).partition(".")[0]

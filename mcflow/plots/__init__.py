@@ -1,0 +1,18 @@
+"""Plots, on matplotlib. Each returns its axes, and draws on `figure` or else on a new one."""
+
+from mcflow.plots.conjecture import candidates, frontier
+from mcflow.plots.curves import fdp_distribution, mse, rate
+from mcflow.plots.graph import plot_graph as graph
+from mcflow.plots.maps import heat_map, omega, sigma
+
+__all__ = [
+    "candidates",
+    "fdp_distribution",
+    "frontier",
+    "graph",
+    "heat_map",
+    "mse",
+    "omega",
+    "rate",
+    "sigma",
+]
