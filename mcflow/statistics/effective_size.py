@@ -5,6 +5,7 @@ squares of each column sum to 1.
 """
 
 import numpy as np
+from scipy import fft
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.kernels import kernel
@@ -31,6 +32,8 @@ def effective_sizes(in_time: list[Floats], r: Floats) -> tuple[Floats, Floats, B
     )
     free = n - 1 if len(in_time) == 1 else n - d + 1
     variance = _variances(in_frequency, starts)
+    plain = variance if len(in_time) == 1 else _variances(in_frequency[:1], starts)
+    variance *= _fine_structure(in_time[0], plain, starts)
     with_ringing = variance + ringing_variances(in_time, in_frequency[0], starts)
 
     # No spectrum shows spikes that fall together. The same sum over time points does, and is
@@ -42,6 +45,19 @@ def effective_sizes(in_time: list[Floats], r: Floats) -> tuple[Floats, Floats, B
     # A lone spike adds excess / free, and a slow swell excess * variance: take the geometric mean.
     variance[some] += excess * np.sqrt(variance[some] / free)
     return 1 + 1 / np.maximum(variance, with_ringing).clip(1 / free), in_frequency[-1], starts
+
+
+def _fine_structure(series: Floats, smooth: Floats, starts: Bools) -> Floats:
+    """The factor for peaks that regions share and that are too narrow for the bands.
+
+    Raw periodograms see them. Their sum is too noisy for one pair, so all pairs are averaged.
+    """
+    n = series.shape[1]
+    power = np.abs(fft.rfft(series, axis=1, norm="ortho")) ** 2
+    own_lag = upper(series.mT @ series) ** 2 / n  # the correlation under test is no peak
+    ratio = np.mean((2 * upper(power.mT @ power) - own_lag) / smooth.clip(1 / n), axis=1)
+    # Peaks between the Fourier frequencies show only in part; the power makes up for them.
+    return np.where(starts.sum(axis=1) > 1, np.maximum(ratio, 1) ** 1.5, 1)[:, None]
 
 
 def _bursty(series: Floats, cosines: Floats, starts: Bools) -> Bools:

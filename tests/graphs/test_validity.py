@@ -1,26 +1,18 @@
 """Error rates of the time-series model, which runs the code of `infer_graph`."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 
 import mcflow
-from mcflow.models.time_series import TimeSeries
+from mcflow.models.time_series import Process, TimeSeries
 from mcflow.procedures import build
 from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
 from mcflow.readers import read_series
 
-PROCESSES = [
-    "white",
-    "ar1",
-    "ar2",
-    "long_memory",
-    "band_passed",
-    "filtered",
-    "mixed",
-    "spiky",
-    "bursty",
-]
+PROCESSES = [name for name in get_args(Process) if name != "recording"]
 NETWORKS = {"graph": "stochastic_block", "communities": 3, "density": 1, "between": 0}
 
 
@@ -61,6 +53,13 @@ def test_the_textbook_test_fails_on_the_same_series():
 def test_power_on_white_noise(partial):
     keys = {"d": 10, "n": 100, "graph": "chain", "rho": 0.3, "partial": partial}
     assert rates(500, **keys)[1] > 0.9 * rates(500, independent=True, **keys)[1]
+
+
+def test_surrogates_whose_periodograms_share_their_peaks():
+    """Tightly linked regions leave independent surrogates with the same jagged spectrum."""
+    keys = {"process": "band_passed", "graph": "equicorrelated", "rho": 0.7}
+    series = TimeSeries(d=20, n=400, **keys).series(Block(0, 0, 1))[0]
+    assert mcflow.infer_graph(series, surrogates=300)["null_fwer"] <= ceiling(300)
 
 
 def test_a_real_recording_shifted_apart(shared_data):
