@@ -3,7 +3,6 @@
 import io
 import lzma
 import re
-import zipfile
 import zlib
 from pathlib import Path
 
@@ -20,13 +19,15 @@ _OPEN_QUOTE = re.compile(f'(^|[{SEPARATORS}])"([^"]|"")*$')
 
 
 def read_content(path: Path) -> bytes:
+    if path.suffix.lower() == ".zip":
+        raise InputError("an archive may hold several files; unpack it")
     too_large = InputError(f"it holds more than {MAX_BYTES >> 20} MiB, the limit")
     try:
         if path.stat().st_size > MAX_BYTES:
             raise too_large
         with LocalFileSystem().open(path.absolute(), "rb", compression="infer") as file:
             content = file.read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}") from None
     if len(content) > MAX_BYTES:
         raise too_large
