@@ -23,8 +23,8 @@ from mcflow.record import Record
 MOST_TESTS = 2000
 MOST_STATES = 2000
 MOST_PRECISION = 10**7
-SOFTENED = 0.99999
-"""What a loading of 1 becomes, where Sigma is to be positive definite."""
+SOFTENED = (0.9999, 0.99999)
+"""Tried in turn for a loading of 1, to make Sigma positive definite. The first is quicker."""
 
 Verdict = Literal["proved", "refuted", "undecided"]
 
@@ -96,14 +96,27 @@ def certify(blocks: Any, alpha: Any = 0.05, *, positive_definite: bool = False) 
     """Decide whether FDR > alpha for blocks (size, mean, loading), given as numbers or as text
     such as "37/20". With `positive_definite`, loadings of 1 are first lowered if need be."""
     tables = [_table(block) for block in blocks]
+    model = _Statement(**_stated(tables, alpha)).model
+    if model.is_definite or not positive_definite:
+        return _decide(tables, alpha)
+    for length in SOFTENED:
+        softened = [
+            table | {"loading": int(block.loading) * length} if abs(block.loading) == 1 else table
+            for table, block in zip(tables, model.blocks, strict=True)
+        ]
+        if (proof := _decide(softened, alpha)).certificate:
+            break
+    return proof
+
+
+def _stated(tables: list[dict[str, Any]], alpha: Any) -> dict[str, Any]:
     model = {"kind": "factor_blocks", "sided": "two", "blocks": tables}
-    stated = {"procedure": "bh", "alpha": alpha, "model": model}
+    return {"procedure": "bh", "alpha": alpha, "model": model}
+
+
+def _decide(tables: list[dict[str, Any]], alpha: Any) -> Proof:
+    stated = _stated(tables, alpha)
     statement = _Statement(**stated)
-    if positive_definite and not statement.model.is_definite:
-        for table, block in zip(tables, statement.model.blocks, strict=True):
-            if abs(block.loading) == 1:
-                table["loading"] = int(block.loading) * SOFTENED
-        statement = _Statement(**stated)
     low, high = _enclose(statement)
     lower, upper = _decimal(low, ROUND_FLOOR), _decimal(high, ROUND_CEILING)
     if Fraction(lower) > statement.alpha:

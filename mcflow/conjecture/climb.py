@@ -19,7 +19,7 @@ from mcflow.models.groups import Groups
 from mcflow.randomness import stream
 from mcflow.record import Count, Integer
 
-MOST_FREE_BLOCKS = 100
+MOST_DENSE = 100
 MARGIN = 1e-6
 """The least excess of an exact ratio over 1 that counts: enough for a certificate to prove."""
 _PILOT_M = 100
@@ -36,7 +36,7 @@ class Problem(Question):
     """Minimise the m that violates, up to `m`, in place of maximising FDR / alpha at `m`."""
     factors: Annotated[Count, Field(le=10)] | None = None
     """Selects the general mode: this many factors, every loading free, estimated values."""
-    blocks: Annotated[Integer, Field(ge=2, le=MOST_FREE_BLOCKS)] | None = None
+    blocks: Annotated[Integer, Field(ge=2, le=12)] | None = None
     """The general mode's number of blocks. The default is m, which is a dense Sigma."""
 
     @model_validator(mode="after")
@@ -52,8 +52,8 @@ class Problem(Question):
                 raise ValueError(f"m is past {exact.MOST_TESTS:,}; set factors and blocks")
         elif self.smallest:
             raise ValueError("smallest needs exact values, so it excludes factors")
-        elif self.blocks is None and self.m > MOST_FREE_BLOCKS:
-            raise ValueError(f"a dense search stops at m = {MOST_FREE_BLOCKS}; set blocks")
+        elif self.blocks is None and self.m > MOST_DENSE:
+            raise ValueError(f"a dense search stops at m = {MOST_DENSE}; set blocks")
         elif (self.blocks or 0) > self.m:
             raise ValueError(f"blocks = {self.blocks} is more than m = {self.m}")
         return self

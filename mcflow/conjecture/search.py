@@ -110,7 +110,8 @@ def _report(problem: Problem, best: Peak, starts: int, seconds: float) -> Found:
     is_exact = problem.factors is None
     if not is_exact:  # the best of many estimates is biased upwards
         rng = stream(problem.seed, "confirm", starts)
-        ratio, error, _ = estimate_ratio(groups, problem.rule, 2**20, rng)
+        replicates = 2**24 // max(problem.blocks or 0, 4) ** 2
+        ratio, error, _ = estimate_ratio(groups, problem.rule, replicates, rng)
     violates = ratio - 1 > error * (1 if is_exact else _STANDARD_ERRORS)
     spec = problem.spec(model_table(groups))
     return Found(groups.m, ratio, error, is_exact, violates, groups.tables(), spec, starts, seconds)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from mcflow.errors import InputError
 from mcflow.models import counts, tail
 from mcflow.models.base import Model
 from mcflow.models.groups import Groups
@@ -13,6 +14,7 @@ from mcflow.outcomes import Outcomes
 from mcflow.procedures.rules import Rule, count_outcomes, critical_values, is_stepwise
 from mcflow.randomness import Block
 
+MOST_TABULATED = 10**8
 DITHER = 0.05
 """Near independence the tail terms are constant but for rare ones, and a run that met none would
 report no error. Noise of mean 1 and this spread covers what a few thousand terms can miss."""
@@ -31,6 +33,11 @@ def counting_sampler(groups: Groups, sampler: str, method: Any, break_even: int)
         return None
     if sampler == "auto" and groups.m < break_even * max(len(groups.sizes), 2):
         return None
+    if groups.m > MOST_TABULATED and not hasattr(method.procedure, "critical_value"):
+        raise InputError(
+            f"past m = {MOST_TABULATED:,}, a procedure needs critical_value(k, m, alpha),"
+            " since a table of all its critical values would not fit"
+        )
     leaves_out = sampler == "leave_one_out" and direction_of(method) == "up"
     return (LeaveOneOutSampler if leaves_out else CountSampler)(groups=groups)
 

@@ -65,11 +65,11 @@ def test_a_tie_is_undecided():
 
 
 def test_a_singular_model_can_be_made_definite():
-    blocks = [(118, 0, 0.55), (2, 7.4, -1)]
+    blocks = [(83, 0, 0.55), (2, 7.37, -1)]
     singular = certify(blocks, 1e-4).certificate
     definite = certify(blocks, 1e-4, positive_definite=True).certificate
     assert (singular["positive_definite"], definite["positive_definite"]) == (False, True)
-    assert definite["model"]["blocks"][1]["loading"] == -0.99999
+    assert definite["model"]["blocks"][1]["loading"] == -0.9999
 
 
 @pytest.mark.parametrize(

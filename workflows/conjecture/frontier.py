@@ -9,8 +9,8 @@ import pandas as pd
 import mcflow
 
 JOURNAL = Path("results/conjecture/frontier.jsonl")
-SMALLEST = {0.2: 40, 0.1: 40, 0.05: 60, 0.025: 30, 0.01: 30} | dict.fromkeys(
-    [1e-3, 1e-4, 1e-6, 1e-8, 1e-16, 1e-30, 1e-100, 1e-200], 15
+SMALLEST = {0.2: 40, 0.1: 40, 0.05: 60, 0.025: 30, 0.01: 30, 1e-200: 75} | dict.fromkeys(
+    [1e-3, 1e-4, 1e-6, 1e-8, 1e-16, 1e-30, 1e-100], 15
 )
 """Seconds for each level."""
 WORST = {(0.05, 8350): 120, (0.05, 167_000): 120} | {
