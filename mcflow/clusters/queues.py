@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import platformdirs
-from distributed import Client
+from distributed import Client, Status
 from pydantic import ConfigDict
 
 from mcflow.clusters.base import LOOPBACK, Deployment, Seconds, optional
@@ -70,8 +70,15 @@ class JobQueue(Deployment):
 
 
 async def _keep_jobs(cluster: Any, jobs: int) -> None:
-    cluster.scale(jobs=jobs)
-    await cluster
+    """Submit jobs until there are this many. One that the queue refuses is forgotten."""
+    while len(cluster.worker_spec) < jobs:
+        cluster.worker_spec.update(cluster.new_worker_spec())
+    try:
+        await cluster
+    finally:
+        for name in [name for name, job in cluster.workers.items() if job.job_id is None]:
+            cluster.workers.pop(name).status = Status.closed
+            del cluster.worker_spec[name]
 
 
 async def _replace_lost_jobs(cluster: Any, jobs: int) -> None:
@@ -84,19 +91,15 @@ async def _replace_lost_jobs(cluster: Any, jobs: int) -> None:
             if any(job + suffix in present for suffix in spec.get("group", [""])):
                 last_seen[job] = now
         lost = [job for job, seen in last_seen.items() if now - seen > ABSENCE_SECONDS]
-        if not lost:
-            continue
-        log.info("Replacing %d lost job(s).", len(lost))
+        last_seen = {job: seen for job, seen in last_seen.items() if job not in lost}
         try:
-            await cluster.scale_down(lost)
+            if lost:
+                log.info("Replacing %d lost job(s).", len(lost))
+                await cluster.scale_down(lost)
             await _keep_jobs(cluster, jobs)
         except Exception as error:
             log.warning("Could not submit a job; trying again in a minute. %s", error)
             await asyncio.sleep(60)
-            lost += [name for name, job in cluster.workers.items() if job.job_id is None]
-            last_seen |= dict.fromkeys(lost, -float("inf"))
-        else:
-            last_seen = {job: seen for job, seen in last_seen.items() if job not in lost}
 
 
 class Slurm(JobQueue):

@@ -1,5 +1,6 @@
 """Digests of the values in a spec, so that a store can tell when one has changed."""
 
+import dis
 import hashlib
 import inspect
 from collections.abc import Iterator, Mapping
@@ -55,16 +56,18 @@ def _makings(thing: Any) -> Any:
     if str(thing.__module__).partition(".")[0] == "mcflow":
         return None
     if inspect.isclass(thing):
-        members = {**vars(thing)}
-        return thing.__name__, [
-            getattr(member, "fget", member)
-            for name, member in sorted(members.items())
+        members = [
+            _function_of(member)
+            for name, member in sorted(vars(thing).items())
             if not name.startswith("__") or name in ("__init__", "__post_init__", "__call__")
-            if _is_at_home(getattr(member, "fget", member), thing) and name != "_abc_impl"
-        ], [base for base in thing.__bases__ if _is_at_home(base, thing)]  # fmt: skip
+        ]
+        own = [item for item in (*members, *thing.__bases__) if _is_at_home(item, thing)]
+        return thing.__name__, own
+    if inspect.ismethod(thing):
+        return thing.__func__, thing.__self__
     if not inspect.isfunction(thing):
         return thing.__qualname__
-    used = {name: thing.__globals__.get(name) for name in _names(thing.__code__)}
+    used = {name: thing.__globals__.get(name) for name in _global_names(thing.__code__)}
     cells = [cell.cell_contents for cell in thing.__closure__ or ()]
     context = [item for item in [*used.values(), *cells] if _is_at_home(item, thing)]
     return _text(thing), thing.__defaults__, thing.__kwdefaults__, context
@@ -74,13 +77,20 @@ def _is_at_home(item: Any, owner: Any) -> bool:
     """Data, or code from the owner's own package; libraries' code is left to their versions."""
     if isinstance(item, int | float | str | tuple | list | dict | np.ndarray | np.generic):
         return True
-    module = getattr(item, "__module__", None) if callable(item) else None
+    module = getattr(item, "__module__", None)
     return str(module).partition(".")[0] == str(owner.__module__).partition(".")[0]
 
 
-def _names(code: CodeType) -> list[str]:
-    inner = (name for item in code.co_consts if isinstance(item, CodeType) for name in _names(item))
-    return [*code.co_names, *inner]
+def _function_of(member: Any) -> Any:
+    """What a property or a class method wraps."""
+    wrapped = (getattr(member, name, None) for name in ("fget", "__func__", "func"))
+    return next(filter(inspect.isfunction, wrapped), member)
+
+
+def _global_names(code: CodeType) -> Iterator[str]:
+    yield from (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    for inner in filter(inspect.iscode, code.co_consts):
+        yield from _global_names(inner)
 
 
 def _text(function: Any) -> Any:

@@ -41,7 +41,7 @@ def test_a_bad_cluster_file_is_refused(text, message, tmp_path):
 
 def test_the_embedded_cluster_lets_no_stranger_in(client):
     assert client.scheduler.address.startswith("tls://127.0.0.1:")
-    with pytest.raises(OSError, match="reset|closed|Timed out"):
+    with pytest.raises(OSError, match=r"reset|closed|Timed out"):
         Client(client.scheduler.address.replace("tls", "tcp"), timeout=0.5)
 
 

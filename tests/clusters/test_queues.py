@@ -22,11 +22,12 @@ def running_jobs():
 
 
 def test_a_sweep_outlives_a_cancelled_job(slurm, tmp_path, run_sweep):
-    keys, store = spec({"m": 1000}, replicates=8_000_000), tmp_path / "cube"
+    keys, store = spec({"m": 1000}, replicates=6_000_000), tmp_path / "cube"
     cluster = saved({**SLURM, "log_directory": str(tmp_path)}, tmp_path / "slurm.toml")
     driver = start("run", saved(keys, tmp_path / "spec.toml"), "-o", store, "--cluster", cluster)
     try:
-        wait_until(lambda: progress(store))
+        wait_until(lambda: driver.poll() or progress(store))
+        assert driver.poll() is None, driver.stderr.read()
         listening = {c.laddr.ip for c in psutil.net_connections() if c.status == "LISTEN"}
         (job,) = running_jobs()
         subprocess.run(["scancel", job], check=True)
