@@ -64,17 +64,22 @@ def flat_tails(counts: Ints) -> Floats:
 @kernel
 def _find_flat_tails(counts: Ints, edges: Floats, heights: Floats) -> None:
     bins = counts.shape[1]
+    quarter = max(bins // 4, 1)
     for row in range(counts.shape[0]):
         n = max(counts[row].sum(), 1)
         slack = math.log(n) / (2 * math.sqrt(n))
-        edge, beyond, previous = 1, n - counts[row, 0], 0
+        # The first level is the top quarter's: from the whole list's, a weak alternative would
+        # pass for flat.
+        edge, beyond = 1, n - counts[row, 0]
+        bar, previous = counts[row, bins - quarter :].sum() / quarter, 0
         while edge != previous:
-            # Move to the edge that has the most mass to its left in excess of this level.
-            level = beyond / (bins - edge) + slack * n / bins
+            # Move to the edge that has the most mass to its left in excess of the level.
+            level = bar + slack * n / bins
             previous, left, excess, most = edge, beyond, 0.0, 0.0
             for k in range(previous, bins - 1):
                 left -= counts[row, k]
                 excess += counts[row, k] - level
                 if excess > most:
                     edge, beyond, most = k + 1, left, excess
+            bar = beyond / (bins - edge)
         edges[row], heights[row] = edge / bins, min(beyond * bins / (n * (bins - edge)), 1.0)
