@@ -58,7 +58,7 @@ def main(sizes):
         p = np.where(rng.random(n) < 0.8, rng.random(n), rng.beta(0.3, 4, n))
         theirs = r_times(p)
         for name in [name for name in ESTIMATORS.homes if name != "oracle"]:
-            ours = best_time(partial(mcflow.estimate_pi0, p, name), max(5, 3_000_000 // n))
+            ours = best_time(partial(mcflow.estimate_pi0, p, name), max(30, 3_000_000 // n))
             peer = theirs.get(name, np.nan)
             print(f"{n:>9} {name:<17} {ours * 1e3:>10.3f} {peer * 1e3:>10.3f} {peer / ours:>8.1f}")
 

@@ -23,7 +23,7 @@ def opened(name):
 grid = opened("slides_grid")
 for theta in grid.theta.values:
     slopes = pi0.mse_slope(grid.sel(theta=theta))
-    show(f"Slopes, slides' grid, theta = {theta}", slopes, "slope", "estimator", ["support", "s"])
+    show(f"Slopes at theta = {theta}", slopes, "slope", "estimator", ["support", "s"], 3)
 ratios = pi0.efficiency_ratio(grid.sel(n=15_000, support=0.7))
 show("n MSE / bound at n = 15,000", ratios, "mse_ratio", "estimator", ["s", "theta"])
 
