@@ -2,6 +2,7 @@
 
 import os
 from contextlib import AbstractContextManager
+from typing import Any
 
 from distributed import Client
 
@@ -40,7 +41,7 @@ def deployment(
         raise InputError("a running scheduler has its own workers; give no cluster file or count")
     if scheduler:
         return Joined(address=scheduler)
-    keys = read_toml(cluster) if cluster else {"kind": "local"}
+    keys: dict[str, Any] = read_toml(cluster) if cluster else {"kind": "local"}
     if "kind" not in keys:
         raise InputError(f"{cluster}: the key 'kind' is missing")
     if workers is not None:

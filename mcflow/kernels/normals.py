@@ -17,7 +17,7 @@ def fill_normals(rng: np.random.Generator, out: Floats) -> None:
     if not isinstance(rng.bit_generator, np.random.SFC64):
         raise TypeError("expected an SFC64 generator")
     state = (ctypes.c_uint64 * 4).from_address(rng.bit_generator.ctypes.state_address)
-    _fill(rng, np.frombuffer(state, uint64), out.reshape(-1, copy=False))
+    _fill(rng, np.ctypeslib.as_array(state), out.reshape(-1, copy=False))
 
 
 @kernel

@@ -68,7 +68,7 @@ class Gaussian(Model):
     @model_validator(mode="before")
     @classmethod
     def _implied_m(cls, keys: dict[str, Any]) -> dict[str, Any]:
-        for implying in (keys.get("mean"), keys.get("covariance")):
+        for implying in (keys.get("mean", 0), keys.get("covariance", 0)):
             if "m" not in keys and _is_array(implying):
                 return {**keys, "m": len(implying)}
         return keys

@@ -31,7 +31,11 @@ def title(name: Hashable) -> str:
     return NAMES.get(stem, text(stem)) + ", minus the baseline's" * (stem != name)
 
 
-def style(place: int, labels: Sequence[Any]) -> dict[str, Any]:
+def style(place: int, labels: Sequence[Any], **changes: Any) -> dict[str, Any]:
+    return _style(place, labels) | changes
+
+
+def _style(place: int, labels: Sequence[Any]) -> dict[str, Any]:
     if len(labels) > len(COLOURS) and not isinstance(labels[0], str):
         return {"color": mpl.colormaps["viridis"](0.9 * place / (len(labels) - 1)), "marker": "."}
     return {
@@ -49,7 +53,7 @@ def grid(count: int, figure: Figure | None, columns: int = 3, **sharing: Any) ->
 
         figure = pyplot.figure()
     figure.set_layout_engine("constrained")
-    figure.set_size_inches(max(3.1 * columns + 1.6, 6.4), max(2.6 * rows + 0.5, 3.6))
+    figure.set_size_inches(max(3.3 * columns + 1.7, 6.4), max(2.6 * rows + 0.5, 3.6))
     every = figure.subplots(rows, columns, squeeze=False, **sharing).ravel().tolist()
     for place in range(count, len(every)):
         every[place].remove()
@@ -87,7 +91,7 @@ def panels(
     return found
 
 
-def finish(every: Sequence[Axes], x: str, y: str, legend: str | None = None) -> Any:
+def finish(every: Sequence[Axes], x: str, y: str, legend: Hashable | None = None) -> Any:
     """Label the figure, and return its one axes or an array of them."""
     figure = every[0].figure
     if len(every) == 1:
@@ -101,7 +105,7 @@ def finish(every: Sequence[Axes], x: str, y: str, legend: str | None = None) -> 
             lines.values(),
             [""] * len(lines),
             loc="outside right center",
-            title=legend,
+            title=None if legend is None else text(legend),
             frameon=False,
             fontsize=9,
         )

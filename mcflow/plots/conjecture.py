@@ -15,7 +15,7 @@ def candidates(table: pd.DataFrame, figure: Figure | None = None) -> Any:
     (axes,) = grid(1, figure)
     families = sorted(set(table["family"]))
     for place, family in enumerate(families):
-        rows, look = table[table["family"] == family], style(place, families) | {"linestyle": ""}
+        rows, look = table[table["family"] == family], style(place, families, linestyle="")
         share, is_leader = rows["m0"] / rows["m"], rows["stage"] == "confirm"
         axes.plot(share, rows["ratio"], markersize=2, alpha=0.4, rasterized=True, **look)
         leaders = rows[is_leader]

@@ -65,7 +65,7 @@ def rate(
         for place, (key, limit) in enumerate(limits.items()):
             _draw_bound(axes, limit.isel(position, missing_dims="ignore"), values[x], key, place)
         _scale(axes, values[x])
-    return finish([axes for axes, _ in drawn], text(x), title(name), hue and text(hue))
+    return finish([axes for axes, _ in drawn], text(x), title(name), hue)
 
 
 def mse(cube: xr.Dataset, figure: Figure | None = None) -> Any:
@@ -88,7 +88,7 @@ def mse(cube: xr.Dataset, figure: Figure | None = None) -> Any:
     for axes in drawn:
         axes.set(xscale="log", yscale="log")
     drawn[0].figure.legends.clear()
-    return finish(drawn, x, title("mse"), hue and text(hue))
+    return finish(drawn, x, title("mse"), hue)
 
 
 def fdp_distribution(cube: xr.Dataset, figure: Figure | None = None) -> Any:
@@ -102,30 +102,31 @@ def fdp_distribution(cube: xr.Dataset, figure: Figure | None = None) -> Any:
         labels = values[hue].values.tolist() if hue else [None]
         for place, label in enumerate(labels):
             bars = values.isel(position | ({hue: place} if hue else {})).values
-            look = style(place, labels) | {"marker": "", "gid": hue and text(label)}
+            look = style(place, labels, marker="", gid=hue and text(label))
             axes.step(edges, np.append(bars, bars[-1]), where="post", **look)
         if (values > 0).any():
             axes.set_yscale("log", nonpositive="clip")
     every = [axes for axes, _ in drawn]
-    return finish(every, "false discovery proportion", "probability", hue and text(hue))
+    return finish(every, "false discovery proportion", "probability", hue)
 
 
 def _draw(
     axes: Axes, curve: xr.Dataset, x: Hashable, place: int, labels: list[Any], label: Any
 ) -> None:
-    look = style(place, labels) | {"markersize": 3.5, "gid": None if label is None else text(label)}
+    look = style(place, labels, markersize=3.5, gid=None if label is None else text(label))
     value, lower, upper = (curve[name].values for name in ("value", "lower", "upper"))
     if _is_continuous(curve[x]):
         axes.plot(curve[x], value, linewidth=1.3, markevery=max(value.size // 25, 1), **look)
         axes.fill_between(curve[x], lower, upper, color=look["color"], alpha=0.2, linewidth=0)
     else:
         across = np.arange(value.size) + 0.5 * (place + 0.5) / len(labels) - 0.25
-        axes.plot(across, value, **look | {"linestyle": ""})
+        look["linestyle"] = ""
+        axes.plot(across, value, **look)
         axes.vlines(across, lower, upper, color=look["color"], linewidth=1)
 
 
 def _draw_bound(axes: Axes, limit: xr.DataArray, x: xr.DataArray, name: str, place: int) -> None:
-    look = {"color": "0.3", "linewidth": 1, "linestyle": BOUND_DASHES[place % 4], "gid": text(name)}
+    look: dict[str, Any] = {"c": "0.3", "lw": 1, "ls": BOUND_DASHES[place % 4], "gid": text(name)}
     across = x.values if _is_continuous(x) else np.arange(x.size)
     for line in limit.broadcast_like(x).transpose(..., x.name).values.reshape(-1, x.size):
         if np.ptp(line) == 0:
@@ -137,8 +138,10 @@ def _draw_bound(axes: Axes, limit: xr.DataArray, x: xr.DataArray, name: str, pla
 def _scale(axes: Axes, x: xr.DataArray) -> None:
     if x.dtype.kind not in "if" or x.size == 1:
         axes.set_xticks(range(x.size), map(text, x.values.tolist()), rotation=30, ha="right")
-    elif _is_continuous(x) and x.min() > 0 and x.max() >= 50 * x.min():
+    elif x.min() > 0 and x.max() >= 50 * x.min():
         axes.set_xscale("log")
+    else:
+        axes.locator_params("x", nbins=5)
 
 
 def _is_continuous(x: xr.DataArray) -> bool:

@@ -91,5 +91,5 @@ def _sweep(cube: xr.Dataset, spec: Any) -> Sweep:
 
 def _model(cube: xr.Dataset, sweep: Sweep) -> Model:
     return sweep.model_at(
-        **{k: values.item() for k, values in cube.coords.items() if values.size == 1}
+        **{str(k): values.item() for k, values in cube.coords.items() if values.size == 1}
     )

@@ -27,8 +27,8 @@ def interval(cube: xr.Dataset, name: str = "fdr", level: float = 0.95) -> xr.Dat
         limits = _of_rate(value, se, n, tail) if name in RATES else (lower, upper)
         below, above = (value, 1 - value) if name in RATES else (1, 1)
         is_plain = ~_is_weighted(cube, name)
-        lower = np.fmin(limits[0], value - below * unseen).where(is_plain, lower)
-        upper = np.fmax(limits[1], value + above * unseen).where(is_plain, upper)
+        lower = xr.where(is_plain, np.fmin(limits[0], value - below * unseen), lower)
+        upper = xr.where(is_plain, np.fmax(limits[1], value + above * unseen), upper)
     if name != "bias" and not name.endswith("_diff"):
         lower = lower.clip(min=0)
     return xr.Dataset({"lower": lower, "upper": upper}).transpose(*value.dims)

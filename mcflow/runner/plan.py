@@ -121,7 +121,7 @@ class Plan:
         """Take the next points that are alike, with a lane for each block size among them."""
         first = self._points[0]
         sizes, footprint = likeness = self._likeness(first)
-        most = min(MAX_LANE_CELLS // len(sizes), MAX_LANE_BYTES // max(footprint, 1))
+        most: float = min(MAX_LANE_CELLS // len(sizes), MAX_LANE_BYTES // max(footprint, 1))
         wanted = float(SHARING_POINTS)
         if cost := sum(self._cost.get((size, likeness), 0) for size in set(sizes)):
             span = (self._due[first] - self._done[first]).max()

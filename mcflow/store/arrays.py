@@ -55,7 +55,8 @@ class Draft:
         )
         path = StorePath(self._location.zarr, self._prefix + name)
         # Every chunk is written, so that a missing one is known to be lost.
-        return zarr.Array(zarr.AsyncArray(drafted.metadata, path, {"write_empty_chunks": True}))
+        metadata: Any = drafted.metadata
+        return zarr.Array(zarr.AsyncArray(metadata, path, {"write_empty_chunks": True}))
 
     def documents(self, attributes: dict[str, Any]) -> dict[str, bytes]:
         """Each metadata file; the group's own lists all the others."""

@@ -77,12 +77,12 @@ def _columns(manifest: Manifest) -> list[Any]:
 def _old_points(old: dict[str, Any], new: dict[str, Any], grid: Grid) -> Ints:
     sizes = [len(axis["labels"]) for axis in old.values()]
     strides = {key: int(np.prod(sizes[place + 1 :])) for place, key in enumerate(old)}
-    points = np.zeros(1)
+    offsets = np.zeros(1)
     for key, axis in new.items():
         places = {label: place for place, label in enumerate(old.get(key, axis)["labels"])}
         steps = [places.get(label, np.nan) * strides.get(key, 0) for label in axis["labels"]]
-        points = np.add.outer(points, steps).ravel()
-    points = np.nan_to_num(points, nan=-1).astype(np.int64)
+        offsets = np.add.outer(offsets, steps).ravel()
+    points = np.nan_to_num(offsets, nan=-1).astype(np.int64)
     if added := new.keys() - old.keys():
         # A new key keeps the cells that it leaves as they were, such as another family's.
         for point in np.flatnonzero(points >= 0).tolist():

@@ -4,7 +4,7 @@ import logging
 
 import numpy as np
 
-from mcflow.arrays import Ints
+from mcflow.arrays import Floats, Ints
 from mcflow.metrics import REPLICATES
 from mcflow.store.describe import describe
 from mcflow.store.growth import Growth, refusal
@@ -24,7 +24,8 @@ class Ledger:
         self.manifest, self.inputs = describe(sweep)
         self.old = old = committed_manifest(location)
         stages = ("pilot", "main") if sweep.precision else ("main",)
-        self.sums = {stage: np.zeros((*sweep.shape, sweep.metrics.slots)) for stage in stages}
+        shape = *sweep.shape, sweep.metrics.slots
+        self.sums: dict[str, Floats] = {stage: np.zeros(shape) for stage in stages}
         self.is_whole = False
         """Whether the store already holds these very sums, in this layout."""
         if old is None:
