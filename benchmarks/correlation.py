@@ -14,7 +14,7 @@ from pathlib import Path
 import mcflow
 
 PEERS = {"holm_sidak": "Sidak", "maxt_stepdown": "MaxTinfty", "romano_wolf_stepdown": "BootRW"}
-SIZES = ["10x100", "6x60", "15x400", "26x200"]
+SIZES = ["10x100", "6x60", "10x25", "10x2000", "15x400", "26x200", "40x80"]
 STUDY = Path(__file__).parents[1] / "workflows" / "correlation" / "four_graphs.toml"
 TESTCOR = """
 gamma <- diag({d}); gamma[abs(row(gamma) - col(gamma)) == 1] <- 0.3

@@ -28,6 +28,10 @@ _SINGULAR = 1e-6
 """A concentration matrix with a smaller eigenvalue has no inverse to speak of."""
 
 
+def _needs(rule: Rule) -> str | None:
+    return getattr(rule.procedure, "needs", None)
+
+
 class CorrelationModel(Model):
     """n independent rows of d variables; the null pairs are those with no edge in a graph."""
 
@@ -125,7 +129,7 @@ class CorrelationModel(Model):
     def check(self, methods: Sequence[Any]) -> None:
         if self.graph is None:
             _ = self.truth
-        if any(getattr(method, "needs", None) == "bootstrap" for method in methods):
+        if any(isinstance(rule, Rule) and _needs(rule) == "bootstrap" for rule in methods):
             self._check_rows_fit()
 
     @property
@@ -212,7 +216,7 @@ class CorrelationModel(Model):
         return 3 * 8 * self.test.d**2
 
     def dependent_run(self, rule: Rule) -> int:
-        return self._oracle_run if getattr(rule.procedure, "needs", None) == "oracle" else 1
+        return self._oracle_run if _needs(rule) == "oracle" else 1
 
     @property
     def _oracle_run(self) -> int:

@@ -226,10 +226,3 @@ def test_singular_and_rounded_correlation_matrices_run(keys):
     model = CorrelationModel(n=2000, statistic="fisher", **keys)
     found = outcomes(model, RESAMPLING, 2, resamples=99)
     assert np.all(found.rejections - found.false_rejections == np.sum(~model.is_null))
-
-
-def test_a_bootstrap_of_too_many_rows_is_refused_before_any_work():
-    model = CorrelationModel(**CHAIN | {"n": 10**9})
-    model.check([build("maxt")])
-    with pytest.raises(InputError, match="draw every row"):
-        model.check([build("romano_wolf")])

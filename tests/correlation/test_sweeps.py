@@ -49,6 +49,13 @@ def test_a_concentration_file_gives_the_numbers_of_its_graph(run, tmp_path):
     assert (read.power.item(), read.fwer.item()) == (named.power.item(), named.fwer.item())
 
 
+def test_only_a_bootstrap_limits_the_rows(run):
+    keys = {"d": 10, "n": 10**9, "graph": "chain", "rho": 0.3}
+    assert run(["maxt"], 2, **keys).power.item() == 1
+    with pytest.raises(mcflow.InputError, match="draw every row"):
+        run(["romano_wolf"], 2, **keys)
+
+
 def test_step_downs_of_19900_tests_hold_no_omega_and_no_whole_pool():
     model = CorrelationModel(d=200, n=400, graph="chain", rho=0.45)
     rules = [Rule(build(name), 0.1) for name in ["maxt_stepdown", "romano_wolf_stepdown"]]
