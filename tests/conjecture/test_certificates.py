@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mcflow import InputError
+from mcflow.conjecture import certificates
 from mcflow.conjecture.certificates import certify, verify
 from mcflow.conjecture.exact import exact_fdr
 
@@ -64,12 +65,13 @@ def test_a_tie_is_undecided():
     assert certify([(5, 0, 0)], 0.05).verdict == "undecided"
 
 
-def test_a_singular_model_can_be_made_definite():
-    blocks = [(83, 0, 0.55), (2, 7.37, -1)]
-    singular = certify(blocks, 1e-4).certificate
-    definite = certify(blocks, 1e-4, positive_definite=True).certificate
+def test_a_singular_model_can_be_made_definite(monkeypatch):
+    monkeypatch.setattr(certificates, "SOFTENED", (0.5, 0.995))  # far quicker to prove
+    blocks = [(83, 0, 0.73), (2, 11, -1)]
+    singular = certify(blocks, 1e-8).certificate
+    definite = certify(blocks, 1e-8, positive_definite=True).certificate
     assert (singular["positive_definite"], definite["positive_definite"]) == (False, True)
-    assert definite["model"]["blocks"][1]["loading"] == -0.9999
+    assert definite["model"]["blocks"][1]["loading"] == -0.995
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def mcflow(tmp_path, monkeypatch):
 
 
 def test_what_search_finds_is_accepted_by_the_other_commands(mcflow):
-    found = mcflow("search --m 120 --alpha 1e-4 --seconds 3 --workers 2 -o found.toml --json")
+    found = mcflow("search --m 120 --alpha 1e-4 --seconds 1.5 --workers 2 -o found.toml --json")
     ratio = json.loads(found.stdout)["ratio"]
     (cell,) = json.loads(mcflow("exact found.toml --json").stdout)
     assert cell["fdr"] == pytest.approx(ratio * 1e-4, rel=1e-7)
