@@ -1,18 +1,20 @@
 """A covariance given entry by entry: checked, standardised and factored."""
 
 import logging
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mcflow.arrays import Floats
-from mcflow.covariance.roots import DenseRoot
+from mcflow.covariance.roots import DenseRoot, TriangularRoot
 from mcflow.errors import InputError
 
 log = logging.getLogger(__name__)
 
 MAX_DENSE = 10_000
 ROUNDING_NOISE = 1e-9
+LEAST_PIVOT = 1e-3
 
 
 def check_dense_size(m: int) -> None:
@@ -24,11 +26,16 @@ def check_dense_size(m: int) -> None:
 
 
 def dense_root(matrix: ArrayLike, m: int) -> DenseRoot:
-    """The symmetric root, which is unique, continuous in Sigma and exists for singular Sigma."""
+    """Cholesky's factor, or near a singular Sigma the symmetric root. Unlike a basis of
+    eigenvectors, each is unique and continuous."""
     sigma = np.asarray(matrix, float)
     if sigma.shape != (m, m):
         raise InputError(f"the covariance has shape {sigma.shape}, but m = {m}")
     correlation, slack = _standardised(sigma)
+    with suppress(np.linalg.LinAlgError):
+        upper = np.linalg.cholesky(correlation, upper=True)
+        if upper.diagonal().min() > LEAST_PIVOT:
+            return TriangularRoot(m, upper)
     eigenvalues, vectors = np.linalg.eigh(correlation)
     rows = (vectors * np.sqrt(np.maximum(eigenvalues, 0))) @ vectors.T
     rows /= np.linalg.norm(rows, axis=0)

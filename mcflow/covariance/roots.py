@@ -7,6 +7,8 @@ import numpy as np
 from mcflow.arrays import Floats
 from mcflow.kernels import kernel
 
+PANEL = 96
+
 
 @dataclass(frozen=True)
 class Root:
@@ -170,3 +172,15 @@ class DenseRoot(Root):
 
     def apply(self, noise: Floats, out: Floats) -> Floats:
         return np.matmul(noise, self.rows, out=out)
+
+
+@dataclass(frozen=True)
+class TriangularRoot(DenseRoot):
+    """Upper triangular rows: by panels of columns, the product skips nearly half its work."""
+
+    def apply(self, noise: Floats, out: Floats) -> Floats:
+        panel = max(PANEL, self.m // 8)
+        for start in range(0, self.m, panel):
+            stop = start + panel
+            np.matmul(noise[:, :stop], self.rows[:stop, start:stop], out=out[:, start:stop])
+        return out

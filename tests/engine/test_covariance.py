@@ -9,6 +9,7 @@ from mcflow import InputError
 from mcflow.kernels.normals import fill_normals
 from mcflow.models.gaussian import Gaussian
 from mcflow.randomness import Block, stream
+from tests import plug_ins
 from tests.helpers import assert_within
 
 LAG = abs(np.subtract.outer(range(6), range(6)))
@@ -70,6 +71,11 @@ def test_every_lkj_correlation_has_its_beta_law(eta):
     sigmas = np.array([Gaussian(m=4, covariance="lkj", eta=eta, draw=i).sigma for i in range(1500)])
     for i, j in zip(*np.triu_indices(4, 1), strict=True):
         assert stats.kstest(sigmas[:, i, j], stats.beta(eta + 1, eta + 1, -1, 2).cdf).pvalue > 1e-3
+
+
+def test_a_large_matrix_is_multiplied_in_panels():
+    sigma = plug_ins.decaying(250, 30)
+    assert_allclose(Gaussian(covariance=sigma).sigma, sigma, atol=1e-12)
 
 
 def test_wishart_has_its_rank():
