@@ -1,11 +1,14 @@
 """`mcflow.run` on one core, start-up and store included, beside `baselines`.
 
-python -m benchmarks.sweeps [cells] [sweeps] [dense] [workers] [start]
+python -m benchmarks.sweeps [cells] [sweeps] [others] [dense] [workers] [start]
 """
 
+import multiprocessing
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +87,19 @@ def sweeps():
         print(f"m = {m:<7} {times} {numpy / ours:5.1f}x")
 
 
+def others():
+    print("One cell of each other procedure at m = 1,000: ns a statistic")
+    for name, replicates in {
+        "holm": 400_000,
+        "storey": 200_000,
+        "bky": 200_000,
+        "hommel": 100_000,
+        "maxt_oracle_stepdown": 10_000,
+    }.items():
+        ours, _ = run(replicates, procedures=[name], m=1000, covariance="ar1", rho=0.5)
+        print(f"{name:22} {1e9 * ours / 1000:6.1f}")
+
+
 def dense():
     print("Dense Sigma: us a replicate for mcflow, and for its normals and matrix product alone")
     for m in (50, 300, 2000):
@@ -101,9 +117,17 @@ def dense():
 
 
 def workers():
-    for m in (100, 5000):
-        one, two = (run(4 * 10**9 // m, n, m=m, covariance="ar1", rho=0.5)[0] for n in (1, 2))
-        print(f"m = {m:<7} two workers give {one / two:.2f}x one")
+    """Beside the most that the machine gives: two runs at once, in processes that share nothing."""
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        for m in (100, 5000):
+            job = partial(_seconds, m)
+            rounds = [(job(1), job(2), max(pool.map(job, [1, 1])) / 2) for _ in range(3)]
+            one, two, apart = np.min(rounds, axis=0)
+            print(f"m = {m:<7} two workers give {one / two:.2f}x one; two runs, {one / apart:.2f}x")
+
+
+def _seconds(m, workers):
+    return run(3 * 10**9 // m, workers, m=m, covariance="ar1", rho=0.5)[0]
 
 
 def start():
@@ -128,4 +152,4 @@ def start():
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(cells, sweeps, dense, workers, start)
+        run_sections(cells, sweeps, others, dense, workers, start)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -28,12 +28,13 @@ ADVICE = "What was saved is safe: mend that, and run the same command again."
 def writing(location: Location, sweep: Sweep) -> Iterator["Writer"]:
     """Create, resume or extend a store."""
     lease = Lease(location)
-    with location.reporting("write to", ADVICE):
-        committed_manifest(location)  # refuse a stranger's folder before putting a lease in it
-        with lease.held():
+    with ExitStack() as stack:
+        with location.reporting("write to", ADVICE):
+            committed_manifest(location)  # refuse a stranger's folder before putting a lease in it
+            stack.enter_context(lease.held())
             writer = Writer(location, sweep, lease)
             writer.commit()
-            yield writer
+        yield writer
 
 
 class Writer(Ledger):
@@ -73,9 +74,10 @@ class Writer(Ledger):
 
     def flush(self) -> None:
         if changed := sorted(set().union(*self._changed.values())):
-            self._lease.confirm()
-            for chunk in changed:
-                self._write_chunk(chunk)
+            with self.location.reporting("write to", ADVICE):
+                self._lease.confirm()
+                for chunk in changed:
+                    self._write_chunk(chunk)
 
     def commit(self) -> None:
         """Write the whole layout, switch the root over to it, then clear away the old one."""
