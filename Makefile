@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 SLURM = slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: install demo test lint test-cluster test-kills notebooks
+.PHONY: install demo test lint test-cluster test-kills test-notebooks notebooks
 
 install: .venv/with-core
 
@@ -25,11 +25,14 @@ test-cluster: .venv/with-test-cluster
 	unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && \
 		exec $(BIN)/pytest -q -m cluster tests/clusters'
 
+test-notebooks: .venv/with-test
+	PATH=$(CURDIR)/$(BIN):$$PATH pytest -q -n 2 -m notebooks tests/test_notebooks.py
+
 test-kills: .venv/with-test
 	$(BIN)/python -m tests.store.kills 100
 
 notebooks: .venv/with-test
-	$(BIN)/jupyter-execute --inplace notebooks/*.ipynb
+	PATH=$(CURDIR)/$(BIN):$$PATH jupyter-execute --inplace notebooks/*.ipynb
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

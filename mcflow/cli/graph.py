@@ -112,9 +112,10 @@ def _write(
 
         nx.write_graphml(to_networkx(result), graphml)
     if picture:
-        from mcflow.plots.graph import plot_graph
+        from mcflow import plots
 
-        plot_graph(result).savefig(picture)
+        plots.graph(result, figure := plots.Figure(dpi=130))
+        figure.savefig(picture)
 
 
 def _overall(result: "xr.Dataset") -> Any:

@@ -173,6 +173,10 @@ class CorrelationModel(Model):
         """The correlation matrix of the data."""
         return dual_matrix(self.truth) if self.partial else self.truth
 
+    @property
+    def sigma(self) -> Floats:
+        return self.correlation
+
     @cached_property
     def is_null(self) -> Bools:
         tested = upper(-self.truth if self.partial else self.truth)

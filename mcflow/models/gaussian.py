@@ -118,6 +118,10 @@ class Gaussian(Model):
     def sigma(self) -> Floats:
         return self.root.matrix()
 
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.m, self.m - self.m1
+
     @cached_property
     def m1(self) -> int:
         if self.mean is not None:

@@ -115,6 +115,10 @@ class TimeSeries(Model):
         return CorrelationModel(**keys | {"n": self.test.row_count(self.n), "statistic": "fisher"})
 
     @property
+    def sigma(self) -> Floats:
+        return self._links.correlation
+
+    @property
     def block_size(self) -> int:
         return 2 ** max(0, int(math.log2(2**17 / (max(self.n, self.d) * self.d))))
 

@@ -1,11 +1,14 @@
 """Plots, on matplotlib. Each returns its axes, and draws on `figure` or else on a new one."""
 
+from matplotlib.figure import Figure
+
 from mcflow.plots.conjecture import candidates, frontier
+from mcflow.plots.connectivity import graph
 from mcflow.plots.curves import fdp_distribution, mse, rate
-from mcflow.plots.graph import plot_graph as graph
 from mcflow.plots.maps import heat_map, omega, sigma
 
 __all__ = [
+    "Figure",
     "candidates",
     "fdp_distribution",
     "frontier",

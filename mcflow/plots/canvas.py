@@ -45,15 +45,20 @@ def _style(place: int, labels: Sequence[Any]) -> dict[str, Any]:
     }
 
 
-def grid(count: int, figure: Figure | None, columns: int = 3, **sharing: Any) -> list[Axes]:
-    columns = min(count, columns)
-    rows = math.ceil(count / columns)
+def sheet(figure: Figure | None, width: float, height: float) -> Figure:
     if figure is None:
         from matplotlib import pyplot
 
         figure = pyplot.figure()
     figure.set_layout_engine("constrained")
-    figure.set_size_inches(max(3.3 * columns + 1.7, 6.4), max(2.6 * rows + 0.5, 3.6))
+    figure.set_size_inches(width, height)
+    return figure
+
+
+def grid(count: int, figure: Figure | None, columns: int = 3, **sharing: Any) -> list[Axes]:
+    columns = min(count, columns)
+    rows = math.ceil(count / columns)
+    figure = sheet(figure, max(3.3 * columns + 1.7, 6.4), max(2.6 * rows + 0.5, 3.6))
     every = figure.subplots(rows, columns, squeeze=False, **sharing).ravel().tolist()
     for place in range(count, len(every)):
         every[place].remove()

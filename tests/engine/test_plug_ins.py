@@ -55,7 +55,7 @@ def test_a_plug_in_that_raises_is_named_and_the_sweep_finishes_later(
     [
         (lambda p, alpha: p, "must return booleans"),
         (lambda p, alpha: p[0] < alpha, "must return booleans of shape"),
-        (plug_ins.Lehmann(-1), "non-decreasing levels"),
+        (plug_ins.Lehmann(np.nan), "non-decreasing levels"),
         (3, "is no procedure"),
         ("nowhere:thing", "cannot import the procedure 'nowhere:thing'"),
     ],

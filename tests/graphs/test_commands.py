@@ -10,9 +10,9 @@ from click.testing import CliRunner
 from matplotlib.image import imread
 
 import mcflow
+from mcflow import plots
 from mcflow.cli import main
 from mcflow.graphs import example_recording, to_matrix
-from mcflow.plots.graph import plot_graph
 from mcflow.readers import read_matrix
 
 SMALL = example_recording().iloc[:300, [0, 1, 5, 6, 14]]
@@ -56,7 +56,7 @@ def test_names_stay_text_in_every_output(run):
 
 @pytest.mark.parametrize(("columns", "edges"), [([0, 1, 2, 3], 2), ([0, 4], 0)])
 def test_the_picture_has_a_chord_for_each_edge(columns, edges):
-    circle = plot_graph(mcflow.infer_graph(SMALL.iloc[:, columns])).axes[1]
+    circle = plots.graph(mcflow.infer_graph(SMALL.iloc[:, columns]), plots.Figure())[1]
     assert len(circle.collections[0].get_paths()) == edges
 
 

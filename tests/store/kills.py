@@ -52,7 +52,7 @@ def check_survivor(store, clean_cubes):
 
 def survive_kills(kills, folder, seed=1):
     rng, context = np.random.default_rng(seed), multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload([__spec__.name, "mcflow.models.gaussian"])
+    context.set_forkserver_preload(["tests.helpers", "mcflow.runner", "mcflow.models.gaussian"])
     clean_cubes = [mcflow.run(keys, folder / f"clean{n}") for n, keys in enumerate(STAGES)]
     killed = before_commit = rounds = 0
     while killed < kills:

@@ -9,25 +9,26 @@ from matplotlib.image import AxesImage
 from matplotlib.path import Path
 
 from mcflow.graphs import summary, to_matrix
+from mcflow.plots.canvas import sheet
 
 _MOST_LABELS = 120
 _LONGEST_LABEL = 24
 _MOST_CHORDS = 5000
 
 
-def plot_graph(graph: xr.Dataset) -> Figure:
-    """The figure for one subject's result from `infer_graph`."""
-    r, edges = to_matrix(graph).to_numpy(), to_matrix(graph, edges_only=True).to_numpy()
-    names = [_shortened(name) for name in graph.indexes["region"]]
+def graph(result: xr.Dataset, figure: Figure | None = None) -> np.ndarray:
+    """One subject's result from `infer_graph`."""
+    r, edges = to_matrix(result).to_numpy(), to_matrix(result, edges_only=True).to_numpy()
+    names = [_shortened(name) for name in result.indexes["region"]]
     text = {"fontsize": min(9, 380 / len(names)), "parse_math": False}
     names = names if len(names) <= _MOST_LABELS else []
-    figure = Figure(figsize=(13, 6.8), dpi=130, layout="constrained")
-    left, right = figure.subplots(1, 2)
+    figure = sheet(figure, 13, 6.8)
+    left, right = both = figure.subplots(1, 2)
     image = _matrix(left, r, edges, names, text)
-    _circle(right, edges, graph["testable"].to_numpy(), image, names, text)
+    _circle(right, edges, result["testable"].to_numpy(), image, names, text)
     figure.colorbar(image, ax=left, shrink=0.6, label="r")
-    figure.suptitle(summary(graph), parse_math=False)
-    return figure
+    figure.suptitle(summary(result), parse_math=False)
+    return both
 
 
 def _shortened(name: str) -> str:
