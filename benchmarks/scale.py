@@ -1,6 +1,6 @@
 """Large cubes, memory, and what a task costs the driver and the scheduler.
 
-python -m benchmarks.scale [cube] [memory] [tasks]
+python -m benchmarks.scale [cube] [memory] [tasks]    (on Linux)
 """
 
 import json
@@ -29,12 +29,12 @@ from mcflow.store.writer import writing
 
 # Reports the seconds from the start of the process to its first merged result, then stops.
 FIRST_RESULT = """
-import resource, sys, time, psutil, mcflow
+import re, sys, time, mcflow
 from mcflow.store.writer import Writer
 add, merged = Writer.add, []
 def timed(*arguments):
     add(*arguments)
-    merged.append(time.time() - psutil.Process().create_time())
+    merged.append(time.time() - float(sys.argv[4]))
     if merged[-1] > merged[0] + float(sys.argv[3]):
         raise KeyboardInterrupt
 Writer.add = timed
@@ -42,14 +42,15 @@ try:
     mcflow.run(sys.argv[1], sys.argv[2], workers=1)
 except KeyboardInterrupt:
     pass
-print([merged[0], resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024])
+peak = re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1]
+print([merged[0], int(peak) / 1024])
 """
 
 
 def first_result(spec, folder, then_seconds):
     """Seconds until the first result, and the peak MB of the driver with its embedded worker."""
     Path(folder, "spec.toml").write_text(tomli_w.dumps(spec))
-    words = [f"{folder}/spec.toml", f"{folder}/cube", str(then_seconds)]
+    words = [f"{folder}/spec.toml", f"{folder}/cube", str(then_seconds), str(time.time())]
     return json.loads(subprocess.check_output([sys.executable, "-c", FIRST_RESULT, *words]))
 
 
@@ -60,7 +61,7 @@ def fill(store):
         sums = np.random.default_rng(1).random(writer.sums["main"][half].shape)
         sums[..., :2] = 1
         columns = np.arange(sums.shape[1])
-        writer.add("main", half, columns, writer.done("main")[half], sums)
+        writer.add("main", half, columns, np.zeros(sums.shape[:2]), sums)
         writer.flush()
 
 

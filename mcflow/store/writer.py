@@ -1,7 +1,8 @@
 """The one writer of a store: it holds every cell's sums in memory and flushes whole chunks."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -21,6 +22,7 @@ from mcflow.store.stored import sums_spec
 from mcflow.sweep import Sweep
 
 CHUNK_BYTES = 2**22
+WRITES_AT_ONCE = 8
 ADVICE = "What was saved is safe: mend that, and run the same command again."
 
 
@@ -76,8 +78,7 @@ class Writer(Ledger):
         if changed := sorted(set().union(*self._changed.values())):
             with self.location.reporting("write to", ADVICE):
                 self._lease.confirm()
-                for chunk in changed:
-                    self._write_chunk(chunk)
+                self._write_chunks(changed)
 
     def commit(self) -> None:
         """Write the whole layout, switch the root over to it, then clear away the old one."""
@@ -89,8 +90,7 @@ class Writer(Ledger):
             self._arrays[path][...] = values
         for stage in () if self.is_whole else self.sums:
             self._changed[stage] = set(range(len(self._regions)))
-        for chunk in range(len(self._regions)):
-            self._write_chunk(chunk)
+        self._write_chunks(range(len(self._regions)))
         self.manifest["arrays"] = list(self._arrays)
         attributes = as_attributes(self.manifest)
         documents = public.documents(attributes) | private.documents(attributes)
@@ -142,6 +142,10 @@ class Writer(Ledger):
         region = self._regions[chunk]
         pilot = self._in_grid("pilot")[region] if "pilot" in self.sums else None
         return self._in_grid("main")[region], pilot
+
+    def _write_chunks(self, chunks: Iterable[int]) -> None:
+        with ThreadPoolExecutor(WRITES_AT_ONCE) as pool:  # an object store is slow to answer
+            list(pool.map(self._write_chunk, chunks))
 
     def _write_chunk(self, chunk: int) -> None:
         """The sums, if they changed, and then the variables that follow from them."""
