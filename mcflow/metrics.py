@@ -161,13 +161,18 @@ def accumulate(metrics: Sequence[Metric], source: Any, spans: Ints, sums: Floats
 
     spans[row] is (start, stop, run): the replicates to add, and how many in a run are dependent.
     """
-    start, stop, run = spans.T
-    sums[:, REPLICATES] += stop - start
-    sums[:, OBSERVATIONS] += -start // run - -stop // run
+    _add_counts(spans, sums)
     for place, metric in enumerate(metrics):
         x, y = metric.terms(source)
         y = np.array(y, float, ndmin=2, copy=None, order="C")
         _add_sums(np.ascontiguousarray(x, float), y, spans, sums, HEAD + SUMS * place)
+
+
+@kernel
+def _add_counts(spans: Ints, sums: Floats) -> None:
+    for row, (start, stop, run) in enumerate(spans):
+        sums[row, REPLICATES] += stop - start
+        sums[row, OBSERVATIONS] += -start // run - -stop // run  # the runs that begin here
 
 
 @kernel(reorder=True)

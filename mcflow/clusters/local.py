@@ -14,6 +14,11 @@ from mcflow.record import Count
 
 THREADS_A_PROCESS = 4
 """More would queue for Python's lock between kernels."""
+FEWER_CHORES = {  # each takes a core, and Python's lock, from the workers many times a second
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+}
 
 
 class Local(Deployment):
@@ -27,8 +32,7 @@ class Local(Deployment):
         if self.processes:
             most = THREADS_A_PROCESS if self.workers > THREADS_A_PROCESS else 1
             threads = max(size for size in range(1, most + 1) if self.workers % size == 0)
-        # Dask's profiler would take Python's lock a hundred times a second.
-        stack.enter_context(dask.config.set({"distributed.worker.profile.enabled": False}))
+        stack.enter_context(dask.config.set(FEWER_CHORES))
         cluster = LocalCluster(
             n_workers=self.workers // threads,
             threads_per_worker=threads,

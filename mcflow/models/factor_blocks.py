@@ -8,6 +8,8 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
+from mcflow.arrays import Floats
+from mcflow.covariance.roots import FactorRoot
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Normal
 from mcflow.models.base import Model, Sample, block_size_for
@@ -81,6 +83,14 @@ class FactorBlocks(Model):
     @property
     def m0(self) -> int:
         return self.groups.m0
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.m, self.m0
+
+    @property
+    def sigma(self) -> Floats:
+        return FactorRoot.of(np.repeat(self.groups.loadings, self.groups.sizes, axis=0)).matrix()
 
     @cached_property
     def groups(self) -> Groups:

@@ -26,6 +26,10 @@ class WorstCase(Model):
         return self
 
     @property
+    def sizes(self) -> tuple[int, int]:
+        return self.m, self.m0
+
+    @property
     def block_size(self) -> int:
         return block_size_for(self.m)
 

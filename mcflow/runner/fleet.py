@@ -46,7 +46,7 @@ class Fleet:
 
     @property
     def task_seconds(self) -> float:
-        return max(0.5, SECONDS_A_THREAD * self.threads)
+        return max(1.0, SECONDS_A_THREAD * self.threads)
 
     def submit(self, stage: str, task: Task) -> None:
         limit = 3 * self.task_seconds

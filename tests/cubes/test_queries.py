@@ -72,7 +72,9 @@ def test_exceeding_allows_for_the_number_of_cells():
 def test_bounds_know_the_share_of_nulls(cube, run_sweep):
     assert_allclose(cube.mcflow.bound("reiner", alpha=0.1), [0.0625, 0.1])
     blocks = {"kind": "factor_blocks", "blocks": [(3, 0, 0.3), (1, 2, 0.5)], "scale": [1, 2]}
-    assert_allclose(run_sweep({"model": blocks}).mcflow.bound("independent"), 0.05 * 0.75)
+    of_blocks = run_sweep({"model": blocks}).mcflow
+    assert_allclose(of_blocks.bound("independent"), 0.05 * 0.75)
+    assert_allclose(of_blocks.covariance(scale=1)[0], [1, 0.09, 0.09, 0.15])
 
 
 def test_a_random_sigma_is_the_one_that_was_simulated(cube, run_sweep):
