@@ -1,9 +1,10 @@
 """From a name in a spec to the thing it names. Built-ins and plug-ins take the same route."""
 
+import inspect
 import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from mcflow.errors import InputError, unknown
@@ -43,7 +44,11 @@ class Catalogue:
         """An instance, from a name, an object, or a table of a `name` and its options."""
         named, options = self._split(entry)
         thing = self.find(named)
-        if not isinstance(thing, type) and not options:
+        if inspect.isfunction(thing) and options:
+            return partial(thing, **options)
+        if not isinstance(thing, type):
+            if options:
+                raise InputError(f"the {self.what} '{self.label(named)}' takes no options")
             return thing
         try:
             return thing(**options)

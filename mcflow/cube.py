@@ -26,10 +26,11 @@ def open(store: StorePath, chunks: Any = None) -> xr.Dataset:
     location = Location(store)
     with location.reporting("read"):
         manifest = read_manifest(location)
-        if manifest is None and PRIVATE in location.names():
-            raise StoreError(f"{location.name} has no readable manifest; run its sweep again")
+        if PRIVATE not in location.names():
+            hint = ", but a copy of a cube; open it with xarray" if manifest else ""
+            raise InputError(f"{location.name} is not an mcflow store{hint}")
         if manifest is None:
-            raise InputError(f"{location.name} is not an mcflow store")
+            raise StoreError(f"{location.name} has no readable manifest; run its sweep again")
         checked = CheckedStore(location.zarr.with_read_only(True), location, manifest["generation"])
         cube = xr.open_dataset(
             checked,  # type: ignore[arg-type]

@@ -13,7 +13,7 @@ from mcflow.cli import main
 from tests.helpers import ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
-COMPLETE_SESSIONS = {"README.md", "docs/cube.md"}
+SELF_CONTAINED = {"README.md", "docs/cube.md"}
 """Pages whose `sh` blocks are quick, and need no file but those that the page makes."""
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 
@@ -36,7 +36,7 @@ def test_examples(page, tmp_path, monkeypatch):
             mcflow.Sweep.load(keys).check()
         elif language in ("sh", "console"):
             for words in commands(block):
-                if language == "sh" and page.relative_to(ROOT).as_posix() in COMPLETE_SESSIONS:
+                if language == "sh" and page.relative_to(ROOT).as_posix() in SELF_CONTAINED:
                     assert cli(*words).exit_code == 0, words
                 else:  # the command and its options must at least exist
                     command = main.commands[words[0]]

@@ -4,7 +4,6 @@ import hashlib
 import pickle
 import threading
 import time
-import traceback
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -15,12 +14,10 @@ from cachetools import LRUCache, cached
 
 import mcflow
 from mcflow.arrays import Floats
-from mcflow.errors import InputError, McflowError
+from mcflow.errors import InputError, McflowError, explained
 from mcflow.runner.plan import Work
 from mcflow.simulate import simulate
 from mcflow.sweep import Sweep
-
-PACKAGE = Path(mcflow.__file__).parent
 
 
 @dataclass(frozen=True)
@@ -52,7 +49,8 @@ class Result:
 
 @cache
 def this_build() -> str:
-    sources = b"".join(path.read_text("utf-8").encode() for path in sorted(PACKAGE.rglob("*.py")))
+    package = Path(mcflow.__file__).parent
+    sources = b"".join(path.read_text("utf-8").encode() for path in sorted(package.rglob("*.py")))
     return f"{mcflow.__version__} ({hashlib.sha256(sources).hexdigest()[:8]})"
 
 
@@ -60,7 +58,7 @@ def check_worker(parcel: Parcel) -> McflowError | None:
     try:
         _unpack(parcel)
     except Exception as error:
-        return _explained(error)
+        return explained(error)
     return None
 
 
@@ -68,7 +66,7 @@ def run_task(parcel: Parcel, stage: str, work: Work, seconds: float) -> Result |
     try:
         return compute(_unpack(parcel), stage, work, seconds)
     except Exception as error:
-        return _explained(error)
+        return explained(error)
 
 
 def compute(sweep: Sweep, stage: str, work: Work, seconds: float) -> Result:
@@ -108,15 +106,3 @@ def _named_digests(sweep: Sweep) -> dict[str, Any]:
     for axis in (*sweep.grid.axes, *sweep.method_axes.values()):
         digests |= axis.digests
     return {label: digest for label, digest in digests.items() if ":" in label}
-
-
-def _explained(error: Exception) -> McflowError:
-    if isinstance(error, McflowError):
-        return error
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if PACKAGE not in Path(frame.filename).parents]
-    where = (theirs or frames[-1:])[0]
-    place = f"{where.name} ({where.filename}, line {where.lineno})"
-    explained = McflowError(f"{place} raised {type(error).__name__}: {error}")
-    explained.add_note("On the worker:\n" + "".join(traceback.format_exception(error)))
-    return explained

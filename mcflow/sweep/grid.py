@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -19,6 +20,7 @@ from mcflow.sweep.fingerprint import fingerprint
 
 log = logging.getLogger(__name__)
 
+NUMBER = r"[-+]?[\d.][\d._e+-]*"
 MAX_CELLS = 10_000_000
 CHECKED_MODELS = 2048
 """A larger grid is checked at the ends of its longest numeric axes, where limits are met."""
@@ -30,6 +32,8 @@ class Grid:
     def __init__(self, table: Mapping[str, Any], seed: int, files: Mapping[str, Any]) -> None:
         table = dict(table)
         kind = table.pop("kind", "gaussian")
+        if isinstance(kind, list | tuple):
+            raise InputError("kind: a sweep has one kind of model, not a list")
         self.kind = describe_entry(MODELS, kind)
         source = MODELS.find(kind)
         is_ours = isinstance(source, type) and issubclass(source, Model)
@@ -96,6 +100,8 @@ class Grid:
         is_list = _depth(value) in (1, 3)  # of values, or of matrices
         items = as_list(value) if is_list or isinstance(value, np.generic) else [value]
         values = [_frozen(key, item) if _depth(item) else item for item in items]
+        if sum(isinstance(item, np.ndarray) for item in values) > 1:
+            raise InputError(f"{key}: several matrices need names; list them in '{key}_file'")
         return Axis.of(key, values, is_list, lambda item: self._describe(key, item))
 
     def _describe(self, key: str, value: Any) -> tuple[Label, str | None]:
@@ -133,7 +139,9 @@ class Grid:
         first, typed = dict(self._first()), []
         for axis in axes:
             kind = type(first.get(axis.name))
-            if kind in (int, float) and isinstance(axis.labels[0], str):
+            is_untyped = axis.name not in self.model_class.model_fields
+            is_quoted = isinstance(label := axis.labels[0], str) and re.fullmatch(NUMBER, label)
+            if is_quoted and (kind in (int, float) or is_untyped):
                 raise InputError(f"{axis.name} = {axis.labels[0]!r}: write a number without quotes")
             is_float = any(isinstance(label, float) for label in axis.labels)
             if kind is int and is_float and all(label == int(label) for label in axis.labels):

@@ -12,7 +12,7 @@ from pydantic import Field, model_validator
 
 from mcflow import pi0, procedures
 from mcflow.arrays import Floats, Ints
-from mcflow.errors import InputError
+from mcflow.errors import InputError, explained
 from mcflow.metrics import ESTIMATOR_METRICS, Metric, Metrics
 from mcflow.models.base import Model
 from mcflow.procedures.rules import Rule
@@ -149,6 +149,12 @@ class Sweep(Record):
 
     def check(self) -> None:
         """Refuse all that can be refused before any work starts."""
+        try:
+            self._check()
+        except Exception as error:  # this is where plug-ins first run
+            raise explained(error) from None
+
+    def _check(self) -> None:
         points, columns = self.shape
         check_cells(points * columns)
         if columns > MAX_METHODS:

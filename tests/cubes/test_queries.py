@@ -137,6 +137,13 @@ def test_a_bad_question_is_explained(cube, ask, message):
         ask(cube)
 
 
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_a_saved_copy_is_not_taken_for_a_damaged_store(cube, tmp_path):
+    cube.to_zarr(tmp_path / "copy")
+    with pytest.raises(InputError, match="a copy of a cube"):
+        mcflow.open(tmp_path / "copy")
+
+
 def test_opening_reads_no_variable(tmp_path, client):
     mcflow.run(spec(), tmp_path, client)
     (tmp_path / "fdr/c.0.0").unlink()

@@ -23,6 +23,18 @@ def test_procedures_by_name_by_object_and_with_options(run_sweep):
     assert fdr["Lehmann"] == fdr["holm"] < fdr["two"]
 
 
+def test_a_function_takes_options(run_sweep):
+    mine = {"name": lambda p, alpha, k: p <= alpha / k, "k": 12, "label": "mine"}
+    ours, theirs = run_sweep(spec(procedures=["bonferroni", mine])).fdr.values.ravel()
+    assert ours == theirs
+
+
+def test_a_covariance_that_raises_is_named_before_any_work(tmp_path):
+    with pytest.raises(McflowError, match=r"test_plug_ins.py, line \d+\) raised ZeroDivisionError"):
+        mcflow.run(spec({"covariance": lambda m: m / 0}), tmp_path / "cube")
+    assert not (tmp_path / "cube").exists()
+
+
 def test_a_covariance_function_has_its_keys_as_axes(run_sweep):
     mine = run_sweep(spec({"covariance": plug_ins.decaying, "length": [1, 4], "rho": None}))
     given = run_sweep(spec({"covariance": plug_ins.decaying(12, 4), "rho": None}))
