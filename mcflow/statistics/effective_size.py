@@ -18,33 +18,55 @@ _BURSTY_SERIES = 2.0
 _BURSTY_RECORDING = 3.0
 
 
-def effective_sizes(in_time: list[Floats], r: Floats) -> tuple[Floats, Floats, Bools]:
+def effective_sizes(
+    in_time: list[Floats], r: Floats, is_octave: bool = False
+) -> tuple[Floats, Floats, Bools]:
     """Each pair's size, with the cosine rows and the bands behind it.
 
     `in_time` holds the series and, for partial correlations, also their residuals.
+    `is_octave` says that they are wavelet coefficients.
     """
-    _, n, d = in_time[0].shape
     in_frequency = [cosine_rows(rows) for rows in in_time]
     # A fit on many regions flattens the residuals, and a common signal hides them: look at both.
     starts = np.any([band_starts(rows) for rows in in_frequency], axis=0)
     is_bursty = np.any(
         [_bursty(*rows, starts) for rows in zip(in_time, in_frequency, strict=True)], axis=0
     )
-    free = n - 1 if len(in_time) == 1 else n - d + 1
-    variance = _variances(in_frequency, starts)
+    free = _free_rows(in_time)
+    variance = _variances(in_frequency, starts, is_octave & ~is_bursty.all(axis=1))
     plain = variance if len(in_time) == 1 else _variances(in_frequency[:1], starts)
     variance *= _fine_structure(in_time[0], plain, starts)
     with_ringing = variance + ringing_variances(in_time, in_frequency[0], starts)
 
-    # No spectrum shows spikes that fall together. The same sum over time points does, and is
-    # 1 + 2 r^2 times the variance for independent rows if there are none. Gaussian series skip it.
-    some = is_bursty.sum(axis=1) > 1
-    over_time = _variances([rows[some] for rows in in_time], np.ones((some.sum(), n), bool))
+    some = is_bursty.sum(axis=1) > 1  # Gaussian series skip this
     both = upper(is_bursty[some, :, None] & is_bursty[some, None, :])
-    excess = np.maximum(0, both * over_time * free / (1 + 2 * r[some] ** 2) - 1)
-    # A lone spike adds excess / free, and a slow swell excess * variance: take the geometric mean.
-    variance[some] += excess * np.sqrt(variance[some] / free)
+    variance[some] += both * _of_bursts([rows[some] for rows in in_time], r[some], variance[some])
     return 1 + 1 / np.maximum(variance, with_ringing).clip(1 / free), in_frequency[-1], starts
+
+
+def _of_bursts(in_time: list[Floats], r: Floats, variance: Floats) -> Floats:
+    """What spikes and bursts that fall together add to the variance. No spectrum shows them.
+
+    The same sum as over bands does, taken over time points or over spans of the correlation time.
+    """
+    replicates, n, _ = in_time[0].shape
+    free = _free_rows(in_time)
+
+    def excess(span: Floats, usual: Floats) -> Floats:
+        starts = np.arange(n) % span[:, None] == 0
+        # A fit on many regions absorbs much of a burst, so the series themselves count too.
+        ratios = [_variances(in_time, starts) * free, _variances(in_time[:1], starts) * (n - 1)]
+        return np.maximum(np.maximum(*ratios) / usual - 1, 0)
+
+    sudden = excess(np.ones(replicates), 1 + 2 * r**2)
+    lasting = excess(np.maximum(np.median(variance, axis=1) * free, 1).round(), 1 + r**2)
+    # A lone spike adds sudden / free. A burst that lasts multiplies the variance.
+    return np.maximum(sudden * np.sqrt(variance / free), lasting * variance)
+
+
+def _free_rows(in_time: list[Floats]) -> int:
+    _, n, d = in_time[0].shape
+    return n - 1 if len(in_time) == 1 else n - d + 1
 
 
 def _fine_structure(series: Floats, smooth: Floats, starts: Bools) -> Floats:
@@ -76,7 +98,7 @@ def _scaled_energy(rows: Floats, starts: Bools) -> Floats:
     return np.add.reduceat(rows**2, edges[:-1]) / np.sqrt(np.diff(edges))[:, None]
 
 
-def _variances(rows: list[Floats], starts: Bools) -> Floats:
+def _variances(rows: list[Floats], starts: Bools, is_octave: Bools | None = None) -> Floats:
     """Bartlett's sum over bands of the product of two spectra; `rows` may add the residuals.
 
     Given each band's energy it is exact, if either spectrum is flat within each band.
@@ -93,12 +115,15 @@ def _variances(rows: list[Floats], starts: Bools) -> Floats:
         products = rows[0][k] * residual
         leverage = products @ (1 / products.sum(axis=0))
         free_rows = np.add.reduceat(1 - leverage, edges[:-1])
-        _add_bands(residual, residual.T @ residual, edges, free_rows, out)
+        is_even = is_octave is not None and bool(is_octave[k])
+        _add_bands(residual, residual.T @ residual, edges, free_rows, is_even, out)
     return upper(variances)
 
 
 @kernel(reorder=True)
-def _add_bands(residual: Floats, dual: Floats, edges: Ints, free_rows: Floats, out: Floats) -> None:
+def _add_bands(
+    residual: Floats, dual: Floats, edges: Ints, free_rows: Floats, is_even: bool, out: Floats
+) -> None:
     """The sum for each pair's residuals on the other d - 2 series.
 
     Each residual has its partner regressed out too, which hides the very frequencies that a
@@ -109,7 +134,8 @@ def _add_bands(residual: Floats, dual: Floats, edges: Ints, free_rows: Floats, o
         rows = residual[edges[band] : edges[band + 1]]
         cross = np.dot(rows.T, rows)
         energy = np.diag(cross)
-        fair_share = len(rows) * (n - d + 2) / n
+        # In one octave with no bursts, the fit is spread evenly and HC2 is enough.
+        fair_share = 0.0 if is_even else len(rows) * (n - d + 2) / n
         for i in range(d):
             for j in range(i + 1, d):
                 r = dual[i, j]

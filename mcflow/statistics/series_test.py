@@ -97,7 +97,9 @@ class SeriesTest:
             )
 
         standard = [standardise(rows), tested] if self.partial else [tested]
-        n_effective, cosines, starts = effective_sizes([part / np.sqrt(n) for part in standard], r)
+        n_effective, cosines, starts = effective_sizes(
+            [part / np.sqrt(n) for part in standard], r, bool(self.wavelet_scale)
+        )
         draws = {
             "estimated": BandDraws(cosines, starts, keys[:, 0], resamples),
             "bootstrap": WildDraws(cosines, keys[:, 1], resamples),

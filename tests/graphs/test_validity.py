@@ -55,6 +55,17 @@ def test_power_on_white_noise(partial):
     assert rates(500, **keys)[1] > 0.9 * rates(500, independent=True, **keys)[1]
 
 
+def test_power_of_partial_wavelet_correlations_with_few_coefficients():
+    keys = {"d": 24, "n": 150, "graph": "chain", "rho": 0.3, "partial": True, "wavelet_scale": 1}
+    assert rates(400, **keys)[1] > 0.85 * rates(400, independent=True, **keys)[1]
+
+
+@pytest.mark.parametrize("partial", [False, True])
+def test_bursts_that_outlast_the_correlation_time(partial):
+    keys = {"d": 24, "n": 1000, "process": "bursty", "partial": partial, "wavelet_scale": 2}
+    assert rates(200, **keys)[0] <= ceiling(200)
+
+
 def test_surrogates_whose_periodograms_share_their_peaks():
     """Tightly linked regions leave independent surrogates with the same jagged spectrum."""
     keys = {"process": "band_passed", "graph": "equicorrelated", "rho": 0.7}

@@ -27,5 +27,7 @@ for name in sys.argv[1:]:
             show(ratio, ["d", "n", "procedure"])
         case "autocorrelation":
             show(cube["fwer"], ["process", "phi"])
+        case "bursts":
+            show(cube["fwer"], ["n", "phi"])
         case "recording":
             show(cube["fwer"], ["procedure"])
