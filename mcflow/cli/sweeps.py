@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-SCREENFUL = 200
+SCREENFUL, MOST_ROWS = 200, 10_000
 MOST_THREADS = 8
 
 
@@ -109,7 +109,7 @@ def show(
     from mcflow.queries.tables import select
 
     form = "json" if as_json else "csv" if as_csv else "table"
-    _print_cube(select(cube.open(store), where), names, form, None)
+    _print_cube(select(cube.open(store), where), names, form, MOST_ROWS)
 
 
 @click.command()
@@ -128,7 +128,7 @@ def report(store: str, page: str) -> None:
     log.info("The report is in %s", page)
 
 
-def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int | None) -> None:
+def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int) -> None:
     from mcflow.queries.tables import for_people, groups, tidy, variable
 
     parts = [names] if names else groups(cube)
@@ -137,9 +137,11 @@ def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int
             rows = variable(cube, part[0]).size
             click.echo("\n" * (place > 0), nl=False)
             print_table(for_people(tidy(cube, part, most)))
-            if most and rows > most:
+            if rows > most:
                 log.info(
-                    "These are the first %d of %s rows; `mcflow show` has all.", most, f"{rows:,}"
+                    "These are the first %d of %s rows; `mcflow show --csv` has all.",
+                    most,
+                    f"{rows:,}",
                 )
         return
     import pandas as pd

@@ -12,7 +12,7 @@ from distributed import Client, KilledWorker
 
 from mcflow.errors import InputError, McflowError
 from mcflow.runner.plan import Task
-from mcflow.runner.tasks import Parcel, Result, check_worker, run_task
+from mcflow.runner.tasks import Parcel, Result, check_worker, run_task, this_build
 from mcflow.sweep import Sweep
 
 log = logging.getLogger(__name__)
@@ -94,16 +94,22 @@ class Fleet:
     def cancel(self) -> None:
         self._executor.shutdown(wait=False)
 
-    def _send_parcel(self) -> Any:
+    def _check_installations(self) -> None:
+        """A worker without mcflow would die on its first task, and never say why."""
+        who = "the scheduler"
         try:
-            replies = self._client.run(check_worker, self._parcel, on_error="return")
-        except ImportError as error:
-            replies = {"scheduler": error}
-        for address, reply in replies.items():
-            if isinstance(reply, McflowError):
-                raise reply
-            if isinstance(reply, ImportError | AttributeError):
-                raise InputError(f"{address} does not have this mcflow: {reply}")
+            self._client.run_on_scheduler(this_build)
+            who = "a worker"
+            replies = self._client.run(check_worker, self._parcel)
+        except OSError:  # one has just gone; the others check again with their first task
+            return
+        except Exception as error:  # a worker's arrives as a bare Exception
+            raise InputError(f"{who} does not have this mcflow: {error}") from None
+        for refusal in filter(None, replies.values()):
+            raise refusal
+
+    def _send_parcel(self) -> Any:
+        self._check_installations()
         if len(self._parcel.content) < SMALL_PARCEL:
             return self._parcel
         with warnings.catch_warnings():

@@ -73,6 +73,23 @@ def test_a_running_scheduler_is_joined_and_an_empty_one_does_not_hang(tmp_path, 
     assert_same_numbers(mcflow.open(tmp_path / "cube"), run_sweep(spec()))
 
 
+def test_a_worker_without_mcflow_is_named_and_left_alive(tmp_path):
+    code = "import sys; sys.modules['mcflow'] = None; import dask.__main__ as dask; dask.main()"
+    options = "--no-nanny", "--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0"
+    with (
+        LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        command = [sys.executable, "-c", code, "worker", cluster.scheduler_address, *options]
+        worker = subprocess.Popen(command, stderr=subprocess.DEVNULL)
+        try:
+            with pytest.raises(InputError, match="a worker does not have this mcflow"):
+                mcflow.run(spec(), tmp_path, client)
+            assert worker.poll() is None
+        finally:
+            worker.kill()
+
+
 def test_an_absent_scheduler_gives_one_message():
     with (
         dask.config.set({"distributed.comm.timeouts.connect": 0.3}),
