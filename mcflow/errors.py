@@ -1,7 +1,7 @@
 """The errors whose message is all that a user needs: the CLI prints them with no traceback."""
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -20,6 +20,11 @@ def unknown(what: str, name: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(name).lower(), names, n=1)
     hint = f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(names)}"
     return InputError(f"unknown {what} '{name}'; {hint}")
+
+
+def listed(values: Sequence[object], most: int = 5) -> str:
+    """The first few values, for a message."""
+    return ", ".join(map(str, values[:most])) + ", ..." * (len(values) > most)
 
 
 def explained(error: Exception) -> McflowError:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mcflow.errors import InputError, unknown
+from mcflow.errors import InputError, listed, unknown
 
 OF_ESTIMATORS = {"bias", "variance", "mse"}
 
@@ -83,7 +83,7 @@ def narrow(cube: xr.Dataset, where: Mapping[str, Any]) -> xr.Dataset:
         labels = np.ravel(cube[axis]).tolist()
         for label in () if isinstance(wanted, slice) else np.ravel(wanted).tolist():
             if label not in labels:
-                raise InputError(f"{axis} has no value {label!r}; it has {_some(labels)}")
+                raise InputError(f"{axis} has no value {label!r}; it has {listed(labels, 12)}")
     return cube.sel({axis: wanted for axis, wanted in where.items() if axis in cube.dims})
 
 
@@ -97,7 +97,3 @@ def select(cube: xr.Dataset, conditions: Sequence[str]) -> xr.Dataset:
         matches = (x for x in labels if x == number or str(x).lower() == text.lower())
         where.setdefault(axis, []).append(next(matches, text))
     return narrow(cube, {axis: list(dict.fromkeys(labels)) for axis, labels in where.items()})
-
-
-def _some(labels: list[Any]) -> str:
-    return ", ".join(map(str, labels[:12])) + ", ..." * (len(labels) > 12)

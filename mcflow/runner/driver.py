@@ -48,7 +48,7 @@ def run(
     cluster = client if isinstance(client, Deployment) else deployment(workers, client=client)
     sweep = Sweep.load(spec, replicates=replicates)
     if progress is None:
-        progress = sys.stderr.isatty() or "ipykernel" in sys.modules
+        progress = _is_watched()
     sweep.check()
     with writing(Location(store), sweep) as writer, ExitStack() as stack:
         fleet = None
@@ -95,8 +95,11 @@ def _run_stage(
                 writer.flush()
 
 
+def _is_watched() -> bool:
+    return sys.stderr.isatty() or "ipykernel" in sys.modules
+
+
 def _progress_bar(stage: str, done: np.ndarray, due: np.ndarray, is_shown: bool) -> tqdm:
-    is_live = sys.stderr.isatty() or "ipykernel" in sys.modules
     return tqdm(
         desc="Pilot" if stage == "pilot" else "Sweep",
         initial=done.sum(dtype=float),
@@ -104,7 +107,7 @@ def _progress_bar(stage: str, done: np.ndarray, due: np.ndarray, is_shown: bool)
         unit=" replicates",
         unit_scale=True,
         bar_format="{l_bar}{bar}| {elapsed}<{remaining}, {rate_noinv_fmt}",
-        mininterval=0.2 if is_live else 60,  # a week's log stays short
+        mininterval=0.2 if _is_watched() else 60,  # a week's log stays short
         maxinterval=600,
         disable=not is_shown,
     )

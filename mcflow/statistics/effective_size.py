@@ -54,9 +54,10 @@ def _of_bursts(in_time: list[Floats], r: Floats, variance: Floats) -> Floats:
 
     def excess(span: Floats, usual: Floats) -> Floats:
         starts = np.arange(n) % span[:, None] == 0
-        # A fit on many regions absorbs much of a burst, so the series themselves count too.
-        ratios = [_variances(in_time, starts) * free, _variances(in_time[:1], starts) * (n - 1)]
-        return np.maximum(np.maximum(*ratios) / usual - 1, 0)
+        ratio = _variances(in_time, starts) * free
+        if len(in_time) > 1:  # the fit absorbs much of a burst, so the series count too
+            ratio = np.maximum(ratio, _variances(in_time[:1], starts) * (n - 1))
+        return np.maximum(ratio / usual - 1, 0)
 
     sudden = excess(np.ones(replicates), 1 + 2 * r**2)
     lasting = excess(np.maximum(np.median(variance, axis=1) * free, 1).round(), 1 + r**2)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mcflow.arrays import Floats, Ints
-from mcflow.errors import InputError
+from mcflow.errors import InputError, listed
 from mcflow.store.manifest import Manifest
 from mcflow.sweep.grid import Grid
 
@@ -55,17 +55,13 @@ def _check_baselines_and_precision(old: Manifest, new: Manifest) -> None:
 def _check_axis(key: str, stored: dict[str, Any], now: dict[str, Any] | None) -> None:
     key = {"procedure": "procedures", "estimator": "estimators", "draw": "draws"}.get(key, key)
     if now is None:
-        raise refusal(key, _listed(stored["labels"]), "none")
+        raise refusal(key, listed(stored["labels"]), "none")
     if missing := sorted(set(stored["labels"]) - set(now["labels"])):
-        raise refusal(key, _listed(missing), _listed(now["labels"]))
+        raise refusal(key, listed(missing), listed(now["labels"]))
     for label in map(str, stored["labels"]):
         if stored["digests"].get(label) != now["digests"].get(label):
             what = "values" if label == "given" else f"numbers, options or code for '{label}'"
             raise refusal(key, f"its own {what}", "different ones")
-
-
-def _listed(labels: list[Any]) -> str:
-    return ", ".join(map(str, labels[:5])) + ", ..." * (len(labels) > 5)
 
 
 def _columns(manifest: Manifest) -> list[Any]:
@@ -92,5 +88,5 @@ def _old_points(old: dict[str, Any], new: dict[str, Any], grid: Grid) -> Ints:
                 points[point] = -1
         if np.unique(points[points >= 0]).size < np.prod(sizes):
             key = min(added)
-            raise refusal(key, "none", _listed(new[key]["labels"]))
+            raise refusal(key, "none", listed(new[key]["labels"]))
     return points
