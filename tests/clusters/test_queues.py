@@ -66,7 +66,8 @@ def test_the_batch_script_requeues_the_driver(slurm, tmp_path, run_sweep):
     wait_until(lambda: slurm_says("squeue", "-h", "-j", job, "-o", "%T") == ["PENDING"])
     assert status_of(mcflow.open(store)).writer is None
     saved(spec({"m": 1000}, replicates=progress(store) + 1000), path)
-    subprocess.run(["scontrol", "update", f"JobId={job}", "StartTime=now"], check=True)
+    # Slurm holds the job until its old credential expires. Started within the second in which
+    # that was revoked, it would be dropped as "already killed".
     wait_until(lambda: not slurm_says("squeue", "-h"), 300)
     assert_same_numbers(mcflow.open(store), run_sweep(path))
 
