@@ -11,10 +11,10 @@ import mcflow
 from benchmarks.baselines import numpy_sweep
 from benchmarks.timing import best_time, run_sections
 from mcflow.conjecture.exact import step_up_rule
-from mcflow.models.counts import cutoffs_of, leave_one_out
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.gaussian import Gaussian
 from mcflow.randomness import Block, stream
+from mcflow.samplers.counts import cutoffs_of, leave_one_out
 
 CERTIFICATES = Path(__file__).parents[1] / "workflows" / "conjecture" / "certificates"
 EXACT = {

@@ -17,11 +17,11 @@ import numpy as np
 import psutil
 import tomli_w
 from distributed import Client
+from mcflow.outcomes import Outcomes
 
 import mcflow
 from benchmarks.timing import best_time, run_sections
 from mcflow.models.base import Model
-from mcflow.outcomes import Outcomes
 from mcflow.runner.fleet import SECONDS_A_THREAD, Fleet
 from mcflow.runner.plan import SHARING_POINTS, Plan
 from mcflow.store.location import Location

@@ -1,14 +1,16 @@
 """What a procedure or an estimator sees of a batch of replicates. It never sees the truth."""
 
-from collections.abc import Callable, Hashable, Mapping
+import math
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol, TypeVar
+from typing import ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
 from scipy import special
 
 from mcflow.arrays import Floats
+from mcflow.errors import InputError
 
 T = TypeVar("T")
 
@@ -30,12 +32,26 @@ class NullLaw(Protocol):
 @dataclass(frozen=True)
 class Normal:
     two_sided: bool = True
+    df: ClassVar[float] = math.inf
 
     def p_value(self, score: Floats) -> Floats:
         return special.ndtr(-score) * (1 + self.two_sided)
 
     def score(self, p_value: Floats) -> Floats:
         return -special.ndtri(p_value / (1 + self.two_sided))
+
+
+@dataclass(frozen=True)
+class Student:
+    df: float
+    two_sided: bool = True
+
+    def p_value(self, score: Floats) -> Floats:
+        return special.stdtr(self.df, -score) * (1 + self.two_sided)
+
+    def score(self, p_value: Floats) -> Floats:
+        tail = p_value / (1 + self.two_sided)
+        return np.where(tail > 0, -special.stdtrit(self.df, tail), np.inf)
 
 
 @dataclass(frozen=True)
@@ -51,15 +67,37 @@ class NegatedP:
         return -p_value
 
 
+class NullDraws(Protocol):
+    """An entry of `Evidence.nulls`: centred draws of all m statistics, on their scale."""
+
+    @property
+    def resamples(self) -> int:
+        """The number of draws in a pool."""
+
+    @property
+    def run(self) -> int:
+        """Replicates to a pool: replicate i is compared with pool i // run."""
+
+    def chunks(self, pool: int) -> Iterator[Floats]:
+        """The pool's signed draws, the same at each call, in arrays of shape (draws, m).
+
+        A chunk is read before any other is asked for, so all may share a buffer. The iterator
+        may be dropped early. Column-major float32 is read with no copy.
+        """
+
+
 @dataclass
 class Evidence:
     """Test statistics of shape (replicates, m), with no NaN. Real data is a batch of one."""
 
     statistics: Floats
     law: NullLaw
-    nulls: Mapping[str, Any] = field(default_factory=dict)
+    nulls: Mapping[str, NullDraws] = field(default_factory=dict)
     """Ways to draw from the joint null, by name; see `mcflow.procedures.resampling`."""
-    _memo: dict[Hashable, Any] = field(default_factory=dict, repr=False)
+    find_sigma: Callable[[], Floats] | None = None
+    stream: Callable[[str, int], np.random.Generator] | None = None
+    """From a purpose and a number to a generator. The sampler fills in these two."""
+    _memo: dict[Hashable, object] = field(default_factory=dict, repr=False)
 
     @classmethod
     def from_p_values(cls, p: Floats) -> "Evidence":
@@ -87,17 +125,28 @@ class Evidence:
         """Five times the cost of the random numbers; where it can, compare `scores` instead."""
         return self.law.p_value(self.scores)
 
+    @property
+    def sigma(self) -> Floats:
+        """The correlation matrix of the statistics."""
+        if self.find_sigma is None:
+            raise InputError("'sigma' is asked for, but it is not known here")
+        sigma = self.find_sigma().view()
+        sigma.flags.writeable = False
+        return sigma
+
     def shared(self, key: Hashable, make: Callable[[], T]) -> T:
         """`make()`, computed once for all the procedures and levels that see this evidence."""
         if key not in self._memo:
             self._memo[key] = make()
-        return self._memo[key]
+        return cast(T, self._memo[key])
 
 
 class ShiftedNoise(Evidence):
     """Statistics that are shared noise plus a mean. Stepwise procedures never need the sum."""
 
-    def __init__(self, noise: Floats, mean: Floats, law: NullLaw, nulls: Mapping[str, Any]) -> None:
+    def __init__(
+        self, noise: Floats, mean: Floats, law: NullLaw, nulls: Mapping[str, NullDraws]
+    ) -> None:
         self._noise, self._mean, self.law, self.nulls, self._memo = noise, mean, law, nulls, {}
 
     @cached_property

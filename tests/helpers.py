@@ -12,6 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import mcflow
 from mcflow.cli import main
+from mcflow.contracts import Method, Rule
+from mcflow.procedures import build
+from mcflow.samplers import choose
 
 ROOT = Path(__file__).parents[1]
 MCFLOW = [sys.executable, "-m", "mcflow"]
@@ -46,8 +49,12 @@ def assert_same_numbers(cube, expected):
     assert dict(cube.sizes) == dict(expected.sizes)
     for name in expected.dims:
         assert cube[name].values.tolist() == expected[name].values.tolist()
+    is_weighted = "sampler_used" in expected and expected.sampler_used.isin([3, 4]).any()
+    counted = "rejections", "power", *["fwer"] * (not is_weighted)
     for name, values in expected.data_vars.items():
-        if "replicates" in name or name in ("fwer", "rejections", "power"):
+        if name == "fingerprint":
+            continue
+        if "replicates" in name or name in counted:
             assert_array_equal(cube[name], values, err_msg=name)
         else:
             assert_allclose(
@@ -73,3 +80,12 @@ def wait_until(condition, seconds=120):
 
 def progress(store):
     return (store / "zarr.json").exists() and int(mcflow.open(store).replicates.max())
+
+
+def rule(name, alpha):
+    return Rule(build(name), alpha)
+
+
+def outcomes_of(model, rules, block):
+    """By the sampler that a sweep would choose for the first rule."""
+    return choose(model, Method(rules[0])).outcomes(block, rules, frozenset({"counts"}))

@@ -36,7 +36,7 @@ class Uniforms:
 
 
 def fragile(p, alpha):
-    """Fails on a short block, which is a cell's last, while a file exists."""
-    if len(p) < 100 and Path(os.environ["MCFLOW_TEST_FAULT"]).exists():
+    """Fails on the last block of one cell, while a file exists."""
+    if len(p) == 77 and Path(os.environ["MCFLOW_TEST_FAULT"]).exists():
         raise ZeroDivisionError("the licence server is down")
     return p <= alpha

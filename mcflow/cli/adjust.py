@@ -8,6 +8,7 @@ import click
 from mcflow.cli.files import OUTPUT, check_outputs
 from mcflow.cli.output import json_option, print_json
 from mcflow.errors import InputError
+from mcflow.inputs import defaults
 
 log = logging.getLogger(__name__)
 
@@ -15,9 +16,15 @@ log = logging.getLogger(__name__)
 @click.command()
 @click.argument("file")
 @click.option(
-    "-p", "--procedure", default="bh", show_default=True, help="Such as holm, by or storey."
+    "-p",
+    "--procedure",
+    default=defaults.PROCEDURE,
+    show_default=True,
+    help="Such as holm, by or storey.",
 )
-@click.option("--alpha", default=0.05, show_default=True, help="The level for 'significant'.")
+@click.option(
+    "--alpha", default=defaults.ALPHA, show_default=True, help="The level for 'significant'."
+)
 @click.option("--column", help="The column of p-values: its name, or its number if it has none.")
 @click.option("-o", "--output", type=OUTPUT, help="Write the CSV here, not to stdout.")
 @json_option

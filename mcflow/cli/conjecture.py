@@ -12,8 +12,9 @@ import click
 
 from mcflow.cli.files import OUTPUT, check_outputs
 from mcflow.cli.output import json_option, print_json, print_table
-from mcflow.cli.sweeps import cluster_options
+from mcflow.cli.running import on_cluster, recompute_option
 from mcflow.errors import InputError
+from mcflow.inputs import defaults
 
 if TYPE_CHECKING:
     from mcflow.conjecture.certificates import Proof
@@ -23,12 +24,15 @@ log = logging.getLogger(__name__)
 
 def _question_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
+        on_cluster,
         json_option,
-        cluster_options,
-        click.option("--seed", default=0, show_default=True),
+        recompute_option,
+        click.option("--seed", default=defaults.SEED, show_default=True),
         click.option("--sided", type=click.Choice(["two", "one"]), default="two"),
-        click.option("--procedure", default="bh", show_default=True, help="Any step-up one."),
-        click.option("--alpha", default=0.05, show_default=True),
+        click.option(
+            "--procedure", default=defaults.PROCEDURE, show_default=True, help="Any step-up one."
+        ),
+        click.option("--alpha", default=defaults.ALPHA, show_default=True),
         click.option(
             "--conjecture",
             type=click.Choice(["fdr", "simes"]),
@@ -40,32 +44,21 @@ def _question_options(command: Callable[..., Any]) -> Callable[..., Any]:
     return command
 
 
-def _on_cluster(
-    job: Callable[..., Any], checked: type, options: dict[str, Any], **more: Any
-) -> Any:
-    from mcflow.clusters import deployment
-    from mcflow.runner.executor import executor_on
-
-    sys.path.append(str(Path.cwd()))  # for plug-ins
-    where = deployment(*(options.pop(key) for key in ("workers", "cluster", "scheduler")))
-    given = {key: value for key, value in options.items() if value not in (None, ())}
-    checked(**given)  # before any cluster is started
-    with executor_on(where) as executing:
-        return job(**given, **more, **executing)
-
-
 @click.command()
 @click.argument("spec")
-@click.option("--tolerance", default=1e-10, show_default=True, help="Relative to alpha m0 / m.")
+@click.option(
+    "--tolerance", default=defaults.TOLERANCE, show_default=True, help="Relative to alpha m0 / m."
+)
 @click.option("--limit", is_flag=True, help="Add the FDR of BH for large m.")
 @click.option("--bounds", is_flag=True, help="Add the bounds on the FDR of BH.")
 @json_option
-def exact(spec: str, as_json: bool, **options: Any) -> None:
+@on_cluster
+def exact(spec: str, as_json: bool, where: Callable[[], Any], **options: Any) -> None:
     """Compute the FDR, FWER and power of a spec's cells exactly."""
     from mcflow.conjecture.bounds import BOUNDS
     from mcflow.runner.exact_sweep import exact_table
 
-    table = exact_table(spec, **options)
+    table = exact_table(spec, client=where(), **options)
     if as_json:
         print_json(table.to_dict("records"))
     else:
@@ -79,23 +72,27 @@ def exact(spec: str, as_json: bool, **options: Any) -> None:
 @click.command()
 @click.option("--m", type=int, required=True, help="The number of tests.")
 @click.option("-o", "--output", type=OUTPUT, required=True, metavar="FOUND.toml")
-@click.option("--seconds", default=60.0, show_default=True, help="In all, over every sitting.")
+@click.option(
+    "--seconds",
+    default=defaults.SEARCH_SECONDS,
+    show_default=True,
+    help="In all, over every sitting.",
+)
 @click.option("--smallest", is_flag=True, help="Find the smallest m, up to --m, that violates.")
 @click.option("--factors", type=int, help="Search every loading on this many factors.")
 @click.option("--blocks", type=int, help="With --factors: the number of blocks.  [default: m]")
 @_question_options
-def search(output: Path, seconds: float, as_json: bool, **options: Any) -> None:
+def search(output: Path, as_json: bool, where: Callable[[], Any], **options: Any) -> None:
     """Find the model with the greatest FDR / alpha, and write it as a spec.
 
     Progress is kept in FOUND.toml.journal: the same command resumes, and more seconds extend.
     """
     import tomli_w
 
-    from mcflow.conjecture.climb import Problem
-    from mcflow.conjecture.search import search
+    from mcflow.conjecture.hunt.search import search
 
     check_outputs([output], [])
-    found = _on_cluster(search, Problem, options, seconds=seconds, journal=f"{output}.journal")
+    found = search(journal=f"{output}.journal", client=where(), **options)
     output.write_text(tomli_w.dumps(found.spec))
     if as_json:
         print_json({key: value for key, value in asdict(found).items() if key != "spec"})
@@ -110,23 +107,28 @@ def search(output: Path, seconds: float, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@click.option("-o", "--output", type=OUTPUT, required=True, metavar="FOLDER")
-@click.option("--candidates", default=1000, show_default=True, help="Random models to draw.")
-@click.option("--replicates", default=8192, show_default=True, help="For each, in the screen.")
-@click.option("--leaders", default=10, show_default=True, help="Models to confirm.")
+@click.option("-o", "--output", required=True, metavar="STORE", help="A folder or URL.")
+@click.option(
+    "--candidates", default=defaults.CANDIDATES, show_default=True, help="Random models to draw."
+)
+@click.option(
+    "--replicates",
+    default=defaults.SCREEN_REPLICATES,
+    show_default=True,
+    help="For each, in the screen.",
+)
+@click.option("--leaders", default=defaults.LEADERS, show_default=True, help="Models to confirm.")
 @click.option("--family", "families", multiple=True, help="Repeatable.  [default: all]")
 @click.option("--m", type=int, multiple=True, help="Sizes of dense models; repeatable.")
 @click.option("--block-m", type=int, multiple=True, help="Sizes of block models; repeatable.")
 @_question_options
-def probe(output: Path, as_json: bool, **options: Any) -> None:
+def probe(output: str, as_json: bool, where: Callable[[], Any], **options: Any) -> None:
     """Look for FDR > alpha among random covariances. The same command resumes."""
-    import tomli_w
+    from mcflow import probe
 
-    from mcflow.conjecture.probe import Design, probe
-
-    probed = _on_cluster(probe, Design, options, store=output)
-    probed.table.to_csv(output / "candidates.csv", index=False)
-    (output / "leader.toml").write_text(tomli_w.dumps(probed.leader))
+    given = {key: value for key, value in options.items() if value != ()}
+    probed = probe(output, client=where(), progress=True, **given)
+    probed.save_beside(output)
     leaders = probed.table.dropna().sort_values("lower", ascending=False)
     if as_json:
         summary = {key: getattr(probed, key) for key in ("verdict", "violations", "ceiling")}
@@ -134,7 +136,7 @@ def probe(output: Path, as_json: bool, **options: Any) -> None:
     else:
         print_table(leaders.drop(columns="stage"))
         click.echo(f"\n{probed.verdict}")
-    log.info("candidates.csv and leader.toml are in %s", output)
+    log.info("The cube, candidates.csv and leader.toml are in %s", output)
 
 
 @click.command()
@@ -156,7 +158,7 @@ def certify(
     model = sweep.grid.model(0)
     if not isinstance(model, FactorBlocks) or model.groups.factors > 1 or model.sided != "two":
         raise InputError("a certificate needs a two-sided factor_blocks model with one factor")
-    if not sweep.procedures or "bh" not in sweep.method_axes["procedure"].labels:
+    if all(rule.procedure.name != "bh" for method in sweep.methods for rule in method.rules):
         raise InputError("procedures: a certificate is about 'bh'")
     if sweep.grid.size > 1 or len(sweep.alpha) > 1:
         raise InputError("a certificate is for one model at one level; see --alpha")

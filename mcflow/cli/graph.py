@@ -1,5 +1,6 @@
 """mcflow graph: from recordings to their graphs; mcflow example-recording: one to try it on."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -7,12 +8,14 @@ import click
 
 from mcflow.cli.files import OUTPUT, check_outputs
 from mcflow.cli.output import json_option, print_json, print_table
-from mcflow.cli.sweeps import cluster_options
+from mcflow.cli.running import on_cluster
 from mcflow.errors import InputError
+from mcflow.inputs import defaults
 
 if TYPE_CHECKING:
     import xarray as xr
 
+SURROGATES = 200
 _PICTURES = (".png", ".pdf", ".svg")
 
 
@@ -22,26 +25,36 @@ _PICTURES = (".png", ".pdf", ".svg")
 @click.option("--matrix", type=OUTPUT, help="The edges' r as a labelled CSV matrix, 0 elsewhere.")
 @click.option("--graphml", type=OUTPUT, help="The graph as GraphML.")
 @click.option("--picture", type=OUTPUT, help="A picture, as .png, .pdf or .svg.")
-@click.option("--alpha", type=float, help="The level.  [default: 0.05]")
-@click.option("-p", "--procedure", help="Such as romano_wolf_stepdown or bh.  [default: holm]")
+@click.option("--alpha", type=float, help=f"The level.  [default: {defaults.ALPHA}]")
+@click.option(
+    "-p",
+    "--procedure",
+    help=f"Such as romano_wolf_stepdown or bh.  [default: {defaults.GRAPH_PROCEDURE}]",
+)
 @click.option("--partial", is_flag=True, help="Test each pair given all other regions.")
 @click.option("--wavelet-scale", type=int, metavar="J", help="Correlate wavelet coefficients.")
 @click.option("--band", type=(float, float), metavar="LOW HIGH", help="The same, by band in Hz.")
 @click.option("--tr", type=float, help="The seconds between time points.")
-@click.option("--wavelet", help="An orthogonal wavelet of PyWavelets.  [default: sym4]")
+@click.option(
+    "--wavelet", help=f"An orthogonal wavelet of PyWavelets.  [default: {defaults.WAVELET}]"
+)
 @click.option("--independent", is_flag=True, help="The rows are independent: not time series.")
 @click.option("--statistic", help="With --independent: fisher, student, empirical, second_order.")
-@click.option("--resamples", type=int, help="For maxT and the bootstrap.  [default: 1000]")
-@click.option("--seed", type=int, help="For resamples and surrogates.  [default: 0]")
+@click.option(
+    "--resamples", type=int, help=f"For maxT and the bootstrap.  [default: {defaults.RESAMPLES}]"
+)
+@click.option("--seed", type=int, help=f"For resamples and surrogates.  [default: {defaults.SEED}]")
 @click.option("--null-check", is_flag=True, help="Count false edges on copies with no links.")
-@click.option("--surrogates", type=int, help="The copies in the null check.  [default: 200]")
+@click.option(
+    "--surrogates", type=int, help=f"The copies in the null check.  [default: {SURROGATES}]"
+)
 @click.option("--window", type=int, metavar="POINTS", help="Repeat on sliding windows this long.")
-@click.option("--windows", type=int, help="The most windows.  [default: 50]")
+@click.option("--windows", type=int, help=f"The most windows.  [default: {defaults.WINDOWS}]")
 @click.option("--drop", multiple=True, metavar="NAMES", help="Columns to leave out, as A,B,C.")
 @click.option("--regions-in", type=click.Choice(["columns", "rows"]), help="The orientation.")
 @click.option("--header/--no-header", default=None, help="Whether a first row of numbers is names.")
-@cluster_options
 @json_option
+@on_cluster
 def graph(
     files: tuple[str, ...],
     output: Path | None,
@@ -50,6 +63,7 @@ def graph(
     picture: Path | None,
     null_check: bool,
     as_json: bool,
+    where: Callable[[], Any],
     **given: Any,
 ) -> None:
     """Find the linked regions in recordings, with the false edges controlled.
@@ -59,12 +73,11 @@ def graph(
     from mcflow.graphs import GraphSettings, edge_table
     from mcflow.graphs.subjects import graph_of_file
 
-    where = {key: given.pop(key) for key in ("workers", "cluster", "scheduler")}
     reading = {key: given.pop(key) for key in ("drop", "regions_in", "header")}
     reading["drop"] = [name.strip() for names in reading["drop"] for name in names.split(",")]
     options = {key: value for key, value in given.items() if value is not None}
     if null_check:
-        options.setdefault("surrogates", 200)
+        options.setdefault("surrogates", SURROGATES)
     GraphSettings(**options)
     check_outputs([output, matrix, graphml, picture], files)
     if picture and picture.suffix.lower() not in _PICTURES:
@@ -77,7 +90,7 @@ def graph(
     else:
         from mcflow.runner.subjects import infer_graphs
 
-        result = infer_graphs(files, **where, **reading, **options)
+        result = infer_graphs(files, client=where(), **reading, **options)
 
     _write(result, output, matrix, graphml, picture)
     if as_json:

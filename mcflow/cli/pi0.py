@@ -10,7 +10,7 @@ import click
 from mcflow.cli.files import OUTPUT, check_outputs
 from mcflow.cli.output import json_option, print_json, print_table
 from mcflow.errors import InputError
-from mcflow.pi0 import DEFAULT, ESTIMATORS
+from mcflow.inputs import defaults
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
     "names",
     multiple=True,
     metavar="NAME",
-    help=f"One of {', '.join(ESTIMATORS.homes)}; 'all'; or your own as module:function."
-    f" May be repeated.  [default: {DEFAULT}]",
+    help="A name that `mcflow keys` lists; 'all'; or your own as module:function."
+    f" May be repeated.  [default: {defaults.ESTIMATOR}]",
 )
 @click.option(
     "--set",
@@ -55,9 +55,11 @@ def pi0(
     as_json: bool,
 ) -> None:
     """Estimate the share of true nulls from a file of p-values."""
+    from mcflow.pi0 import ESTIMATORS
     from mcflow.pi0.estimate import PValueList, with_options
     from mcflow.readers import read_p_values
 
+    names = names or (defaults.ESTIMATOR,)
     if "all" in names:
         built_in = [name for name in ESTIMATORS.homes if name != "oracle"]
         names = tuple(dict.fromkeys(built_in + [name for name in names if name != "all"]))
@@ -67,7 +69,7 @@ def pi0(
     options = dict(map(_setting, settings))
     p = read_p_values(file, column)
     checked = PValueList(p)
-    estimates = [checked.estimate(with_options(name, options)) for name in names or [DEFAULT]]
+    estimates = [checked.estimate(with_options(name, options)) for name in names]
     for doubt in dict.fromkeys(doubt for estimate in estimates for doubt in estimate.warnings):
         log.warning("warning: %s", doubt)
     if target:

@@ -1,8 +1,6 @@
 """`run`, `status`, `show` and `report`."""
 
 import logging
-import signal
-import sys
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mcflow.cli.output import json_option, print_json, print_table
+from mcflow.cli.running import on_cluster, recompute_option
 from mcflow.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,58 +18,42 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 SCREENFUL, MOST_ROWS = 200, 10_000
-MOST_THREADS = 8
-
-
-def cluster_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in (
-        click.option("--scheduler", metavar="ADDRESS", help="Join a running Dask cluster."),
-        click.option("--cluster", metavar="FILE", help="Start the cluster that a file describes."),
-        click.option("--workers", type=int, help="Cores to use, or the cluster's number of jobs."),
-    ):
-        command = option(command)
-    return command
 
 
 @click.command()
 @click.argument("spec")
 @click.option("-o", "--output", "store", required=True, metavar="STORE", help="A folder or URL.")
 @click.option("--replicates", type=float, metavar="N", help="For each cell; overrides the spec.")
-@cluster_options
+@recompute_option
 @click.option(
-    "--wait", type=float, metavar="SECONDS", help="Give up after so long with no workers."
+    "--drop",
+    multiple=True,
+    metavar="LABEL",
+    help="Delete a procedure or metric that has left the spec.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the size, cost and job script; run nothing.")
 @json_option
+@on_cluster
 def run(
     spec: str,
     store: str,
     replicates: int | None,
-    workers: int | None,
-    cluster: str | None,
-    scheduler: str | None,
-    wait: float | None,
+    recompute: tuple[str, ...],
+    drop: tuple[str, ...],
     dry_run: bool,
     as_json: bool,
+    where: Callable[[], Any],
 ) -> None:
     """Run a sweep. The same command resumes it, and a grown spec extends it."""
-    from mcflow import Sweep, runner
-    from mcflow.clusters import Local, deployment
+    from mcflow import Sweep
+    from mcflow.runner.driver import carry_out
+    from mcflow.store.growth import Edits
 
-    sys.path.append(str(Path.cwd()))  # for plug-ins
-    sweep = Sweep.load(spec, replicates=replicates)
-    where = deployment(workers, cluster, scheduler)
-    if isinstance(where, Local) and not cluster and where.workers > MOST_THREADS:
-        where = Local(workers=where.workers, processes=True)
+    sweep, edits = Sweep.load(spec, replicates=replicates), Edits(recompute, drop)
     if dry_run:
-        _print_forecast(sweep, store, where.job_script(), as_json)
+        _print_forecast(sweep, store, edits, where().job_script(), as_json)
         return
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        cube = runner.run(sweep, store, where, progress=True, wait=wait)
-    except (KeyboardInterrupt, SystemExit) as stop:
-        log.info("Stopped. The finished work is saved; the same command resumes.")
-        sys.exit(getattr(stop, "code", 128 + signal.SIGINT))
+    cube = carry_out(sweep, store, where(), edits, progress=True)
     _print_cube(cube, (), "json" if as_json else "table", SCREENFUL)
     log.info("The cube is in %s", store)
 
@@ -80,9 +63,9 @@ def run(
 @json_option
 def status(store: str, as_json: bool) -> None:
     """Say how far a sweep has got."""
-    from mcflow import cube
+    from mcflow.cube import opening
 
-    state = cube.status_of(cube.open(store))
+    state = opening.status_of(opening.open(store))
     if as_json:
         print_json({"finished": state.is_finished, **asdict(state)})
         return
@@ -105,11 +88,11 @@ def show(
     store: str, names: tuple[str, ...], where: tuple[str, ...], as_csv: bool, as_json: bool
 ) -> None:
     """Print a cube as a table, with standard errors."""
-    from mcflow import cube
-    from mcflow.queries.tables import select
+    from mcflow.cube import opening
+    from mcflow.cube.queries.tables import select
 
     form = "json" if as_json else "csv" if as_csv else "table"
-    _print_cube(select(cube.open(store), where), names, form, MOST_ROWS)
+    _print_cube(select(opening.open(store), where), names, form, MOST_ROWS)
 
 
 @click.command()
@@ -117,19 +100,19 @@ def show(
 @click.option("-o", "--output", "page", required=True, metavar="FILE.html")
 def report(store: str, page: str) -> None:
     """Write one HTML page with a cube's progress, plots, tables and spec."""
-    from mcflow import cube
-    from mcflow.report import render
+    from mcflow.cube import opening
+    from mcflow.cube.report import render
 
     if Path(page).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: the report's name must end in .html")
-    html = render(cube.open(store), Path(store).resolve().name)
+    html = render(opening.open(store), Path(store).resolve().name)
     Path(page).parent.mkdir(parents=True, exist_ok=True)
     Path(page).write_text(html, "utf-8")
     log.info("The report is in %s", page)
 
 
 def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int) -> None:
-    from mcflow.queries.tables import for_people, groups, tidy, variable
+    from mcflow.cube.queries.tables import for_people, groups, tidy, variable
 
     parts = [names] if names else groups(cube)
     if form == "table":
@@ -155,11 +138,11 @@ def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int
         click.echo(to_csv(table), nl=False)
 
 
-def _print_forecast(sweep: Any, store: str, script: str | None, as_json: bool) -> None:
+def _print_forecast(sweep: Any, store: str, edits: Any, script: str | None, as_json: bool) -> None:
     from mcflow.runner.forecast import forecast
     from mcflow.store.location import Location
 
-    cost = forecast(sweep, Location(store))
+    cost = forecast(sweep, Location(store), edits)
     if as_json:
         print_json({**asdict(cost), "job_script": script})
         return

@@ -6,11 +6,11 @@ from typing import Any
 
 from distributed import Client
 
-from mcflow.catalogue import Catalogue
 from mcflow.clusters.base import Deployment, Given, Joined
 from mcflow.clusters.local import Local
 from mcflow.errors import InputError
-from mcflow.toml import read_toml
+from mcflow.inputs.toml import read_toml
+from mcflow.plugins.catalogue import Catalogue
 
 KINDS = Catalogue(
     "cluster kind",
@@ -26,17 +26,31 @@ KINDS = Catalogue(
 )
 
 
+ClusterFile = str | os.PathLike[str]
+
+
 def deployment(
     workers: int | None = None,
-    cluster: str | os.PathLike[str] | None = None,
+    cluster: ClusterFile | None = None,
     scheduler: str | None = None,
-    client: Client | None = None,
+    client: Client | Deployment | None = None,
+    wait: float | None = None,
 ) -> Deployment:
     """`workers` is the number of cores here, or overrides the number in the `cluster` file."""
-    if client is not None:
-        if not isinstance(client, Client):
-            raise InputError(f"`client` must be a Dask Client, not {type(client).__name__}")
-        return Given(client=client)
+    if client is None:
+        where = _described(workers, cluster, scheduler)
+    elif workers or cluster or scheduler:
+        raise InputError("give `client`, or `workers`, `cluster` or `scheduler`; not both")
+    elif isinstance(client, Client | Deployment):
+        where = client if isinstance(client, Deployment) else Given(client=client)
+    else:
+        raise InputError(f"`client` must be a Dask Client, not {type(client).__name__}")
+    return where if wait is None else type(where)(**dict(where) | {"wait": wait})
+
+
+def _described(
+    workers: int | None, cluster: ClusterFile | None, scheduler: str | None
+) -> Deployment:
     if scheduler and (cluster or workers):
         raise InputError("a running scheduler has its own workers; give no cluster file or count")
     if scheduler:
@@ -51,11 +65,11 @@ def deployment(
 
 def connect(
     workers: int | None = None,
-    cluster: str | os.PathLike[str] | None = None,
+    cluster: ClusterFile | None = None,
     scheduler: str | None = None,
 ) -> AbstractContextManager[Client]:
     """A client for the length of a `with` block; a cluster started for it stops with it."""
     return deployment(workers, cluster, scheduler).connect()
 
 
-__all__ = ["Deployment", "Local", "connect", "deployment"]
+__all__ = ["ClusterFile", "Deployment", "Local", "connect", "deployment"]

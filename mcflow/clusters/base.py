@@ -11,7 +11,7 @@ from distributed import Client
 from pydantic import Field
 
 from mcflow.errors import InputError, McflowError
-from mcflow.record import Real, Record
+from mcflow.inputs.record import Real, Record
 
 LOOPBACK = "127.0.0.1"
 Seconds = Annotated[Real, Field(gt=0)]

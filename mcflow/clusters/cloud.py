@@ -8,7 +8,7 @@ from distributed import Client
 from pydantic import Field
 
 from mcflow.clusters.base import Deployment, Seconds, optional
-from mcflow.record import Count
+from mcflow.inputs.record import Count
 
 
 class Gateway(Deployment):

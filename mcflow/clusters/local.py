@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from pydantic import Field
 
 from mcflow.clusters.base import LOOPBACK, Deployment
-from mcflow.record import Count
+from mcflow.inputs.record import Count
 
 THREADS_A_PROCESS = 4
 """More would queue for Python's lock between kernels."""

@@ -13,7 +13,7 @@ from pydantic import ConfigDict
 
 from mcflow.clusters.base import LOOPBACK, Deployment, Seconds, optional
 from mcflow.errors import InputError
-from mcflow.record import Count
+from mcflow.inputs.record import Count
 
 log = logging.getLogger(__name__)
 

@@ -14,10 +14,7 @@ from scipy import special
 from mcflow.arrays import Bools, Floats
 from mcflow.errors import InputError
 from mcflow.kernels import kernel
-
-
-def _harmonic(n: Any) -> Any:
-    return special.psi(n + 1) + np.euler_gamma
+from mcflow.procedures.stepwise import harmonic
 
 
 def independent(alpha: Any, m: Any, m0: Any) -> Any:
@@ -29,11 +26,11 @@ def reiner(alpha: Any, m: Any, m0: Any) -> Any:
 
 
 def cohen(alpha: Any, m: Any, m0: Any) -> Any:
-    return independent(alpha, m, m0) * (1 + (_harmonic(m) - _harmonic(m0)) / 2)
+    return independent(alpha, m, m0) * (1 + (harmonic(m) - harmonic(m0)) / 2)
 
 
 def cohen_2(alpha: Any, m: Any, m0: Any) -> Any:
-    return independent(alpha, m, m0) * (1 + _harmonic(m) - _harmonic(m0))
+    return independent(alpha, m, m0) * (1 + harmonic(m) - harmonic(m0))
 
 
 def lei(alpha: Any, m: Any, m0: Any) -> Any:
@@ -42,7 +39,7 @@ def lei(alpha: Any, m: Any, m0: Any) -> Any:
 
 
 def benjamini_yekutieli(alpha: Any, m: Any, m0: Any) -> Any:
-    return independent(alpha, m, m0) * _harmonic(m)
+    return independent(alpha, m, m0) * harmonic(m)
 
 
 def partly_prds(alpha: Any, m: Any, m0: Any, prds: Any) -> Any:
@@ -52,7 +49,7 @@ def partly_prds(alpha: Any, m: Any, m0: Any, prds: Any) -> Any:
 
 def most_nulls_without_prds(m: Any, m0: Any) -> Any:
     """Corollary 3.1: FDR <= alpha if PRDS fails on at most this many nulls (m >= 2)."""
-    return np.floor((m - m0) / (_harmonic(m) - 1) + 1e-9)
+    return np.floor((m - m0) / (harmonic(m) - 1) + 1e-9)
 
 
 class Bound(NamedTuple):

@@ -1,16 +1,16 @@
 """Covariance families, by name."""
 
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from mcflow.catalogue import Catalogue
 from mcflow.covariance.custom import Matrix, PluginFamily
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Family
+from mcflow.plugins.catalogue import Catalogue
 from mcflow.randomness import stream
 
 FAMILIES = Catalogue(
@@ -38,7 +38,7 @@ def keys_of(covariance: Any) -> set[str]:
     source = FAMILIES.find(covariance)
     if isinstance(source, np.ndarray | Family):
         return set()
-    return set(source.model_fields) if _is_built_in(source) else PluginFamily.keys_of(source)
+    return set(source.model_fields if _is_built_in(source) else PluginFamily.defaults_of(source))
 
 
 def build_family(covariance: Any, options: Mapping[str, Any]) -> Family:
@@ -48,24 +48,14 @@ def build_family(covariance: Any, options: Mapping[str, Any]) -> Family:
         return Matrix(covariance=source)
     if isinstance(source, Family):
         return source
-    taken = {key: options[key] for key in sorted(keys_of(source)) if key in options}
-    return source(**taken) if _is_built_in(source) else PluginFamily(source=source, options=taken)
+    taken = {key: options[key] for key in sorted(keys_of(covariance)) if key in options}
+    if _is_built_in(source):
+        return source(**taken)
+    return PluginFamily(plugin=covariance, options=taken)
 
 
 def _is_built_in(source: Any) -> bool:
     return isinstance(source, type) and issubclass(source, Family)
-
-
-def family_key(family: Family) -> Hashable:
-    """Equal for equal families. Arrays and plug-ins count by identity, so the family must be
-    kept alive beside its key."""
-
-    def key(value: Any) -> Hashable:
-        if isinstance(value, dict):
-            return tuple((name, key(item)) for name, item in value.items())
-        return value if isinstance(value, int | float | str | tuple | None) else id(value)
-
-    return type(family), key(dict(family))
 
 
 def member_root(family: Family, m: int, seed: int, draw: int) -> Root:
@@ -76,7 +66,7 @@ def member_root(family: Family, m: int, seed: int, draw: int) -> Root:
 
 @cached(
     LRUCache(CACHE_BYTES, lambda held: min(8 * held[0].entries(held[1].m) + 2**12, CACHE_BYTES)),
-    key=lambda family, *member: (family_key(family), *member),
+    key=lambda family, *member: (family.key, *member),
     condition=threading.Condition(),
 )
 def _held_root(family: Family, m: int, seed: int, draw: int) -> tuple[Family, Root]:

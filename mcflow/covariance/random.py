@@ -8,7 +8,7 @@ from pydantic import Field
 from mcflow.covariance.dense import dense_root
 from mcflow.covariance.roots import DenseRoot, FactorRoot, Root, TriangularRoot
 from mcflow.covariance.structured import Family, unit_rows
-from mcflow.record import Count, Real
+from mcflow.inputs.record import Count, Real
 
 Positive = Annotated[Real, Field(gt=0)]
 

@@ -1,6 +1,8 @@
 """Families of covariances with a structure that makes a draw cost O(m)."""
 
 import math
+from collections.abc import Hashable
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +11,8 @@ from pydantic import model_validator
 from mcflow.covariance.dense import MAX_DENSE, dense_root
 from mcflow.covariance.roots import Ar1Root, BandRoot, BlockRoot, DifferenceRoot, FactorRoot, Root
 from mcflow.errors import InputError
-from mcflow.record import Array, Correlation, Count, Record, Share
+from mcflow.inputs.record import Array, Correlation, Count, Record, Share
+from mcflow.plugins.fingerprint import by_value
 
 MAX_ENTRIES = MAX_DENSE**2
 
@@ -18,6 +21,11 @@ class Family(Record):
     """A correlation matrix for each m. Its fields are keys of the `gaussian` model."""
 
     is_random: ClassVar[bool] = False
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for equal families."""
+        return type(self), by_value(dict(self))
 
     def entries(self, m: int) -> int:
         """The numbers that its root holds."""

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcflow.arrays import Bools, Floats
+from mcflow.contracts import NULL_DRAWS
 from mcflow.errors import InputError
 from mcflow.graphs.recording import is_flat
 from mcflow.graphs.settings import GraphSettings
 from mcflow.procedures.adjust import adjusted_p
 from mcflow.randomness import stream
 from mcflow.statistics import draw_keys, pairs, standardise
-from mcflow.statistics.series_test import Edges
+from mcflow.statistics.series.series_test import Edges
 
 _NO_SIGNAL = 1e-9
 
@@ -40,7 +41,7 @@ class Analysis:
     def found(self) -> Floats:
         """1 for an edge, 0 for none, or NaN. Resampling stops early once it can find none."""
         method, alpha, evidence = self.settings.method, self.settings.alpha, self.edges.evidence
-        if getattr(method, "needs", None):
+        if method.needs & NULL_DRAWS:
             return self._spread(method.reject(evidence, alpha))
         return self._spread(adjusted_p(method, evidence) <= alpha)
 

@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from mcflow.arrays import Floats
 from mcflow.errors import InputError
 from mcflow.graphs.analysis import analyse, varying
 from mcflow.graphs.settings import GraphSettings
+from mcflow.metrics.binomial import clopper_pearson
 from mcflow.randomness import stream
-from mcflow.statistics.surrogates import with_random_phases
+from mcflow.statistics.series.surrogates import with_random_phases
 
 
 def null_check(series: Floats, settings: GraphSettings) -> dict[str, Any]:
@@ -23,12 +23,11 @@ def null_check(series: Floats, settings: GraphSettings) -> dict[str, Any]:
         for k in range(count)
     ]
     hits = np.count_nonzero(false_edges)
+    low, high = clopper_pearson(hits, count, 0.025)
     return {
         "null_fwer": hits / count,
-        "null_fwer_low": special.betaincinv(hits, count - hits + 1, 0.025) if hits else 0.0,
-        "null_fwer_high": special.betaincinv(hits + 1, count - hits, 0.975)
-        if hits < count
-        else 1.0,
+        "null_fwer_low": low,
+        "null_fwer_high": high,
         "null_edges": np.mean(false_edges),
     }
 

@@ -10,11 +10,15 @@ from mcflow.graphs.analysis import analyse
 from mcflow.graphs.checks import null_check, window_bootstrap
 from mcflow.graphs.recording import as_recording
 from mcflow.graphs.settings import GraphSettings
+from mcflow.inputs import defaults
 from mcflow.statistics import pairs
 
 
 def infer_graph(
-    data: Any, alpha: float = 0.05, procedure: Any = "holm", **options: Any
+    data: Any,
+    alpha: float = defaults.ALPHA,
+    procedure: object = defaults.GRAPH_PROCEDURE,
+    **options: Any,
 ) -> xr.Dataset:
     """Test every pair of regions, allowing for autocorrelation unless `independent=True`.
 

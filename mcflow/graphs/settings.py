@@ -6,17 +6,20 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from mcflow import procedures
+from mcflow.contracts import NULL_DRAWS, Procedure
 from mcflow.errors import InputError, unknown
-from mcflow.record import Count, Integer, Level, Real, Record
-from mcflow.statistics import STATISTICS, wavelets
-from mcflow.statistics.series_test import SeriesTest
+from mcflow.inputs import defaults
+from mcflow.inputs.record import Count, Integer, Level, Real, Record
+from mcflow.statistics import STATISTICS
+from mcflow.statistics.series import wavelets
+from mcflow.statistics.series.series_test import SeriesTest
 
 
 class GraphSettings(Record):
     """The options of `infer_graph` and of `mcflow graph`."""
 
-    alpha: Level = 0.05
-    procedure: Any = "holm"
+    alpha: Level = defaults.ALPHA
+    procedure: Any = defaults.GRAPH_PROCEDURE
     """Any FWER or FDR procedure. Holm's holds under any dependence, and draws nothing."""
     partial: bool = False
     """Test each pair given all other regions."""
@@ -34,10 +37,10 @@ class GraphSettings(Record):
     """How many copies with no links to run the same analysis on, as a check of false edges."""
     window: Count | None = None
     """The time points in each window of the sliding-window bootstrap."""
-    windows: Annotated[Integer, Field(ge=2)] = 50
+    windows: Annotated[Integer, Field(ge=2)] = defaults.WINDOWS
     """The most windows; they are spread evenly from the start to the end."""
-    resamples: Annotated[Count, Field(le=10**7)] = 1000
-    seed: Integer = 0
+    resamples: Annotated[Count, Field(le=10**7)] = defaults.RESAMPLES
+    seed: Integer = defaults.SEED
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
@@ -49,18 +52,18 @@ class GraphSettings(Record):
             raise InputError("give 'band' or 'wavelet_scale', not both")
         if not self.test.wavelet_scale and self.wavelet != wavelets.WAVELET:
             raise InputError("'wavelet' needs 'wavelet_scale' or 'band'")
-        if getattr(self.method, "needs", None) == "oracle":
+        if self.method.needs & {"oracle", "sigma"}:
             raise InputError(f"'{self.label}' needs the true correlations; use 'maxt_stepdown'")
-        if not hasattr(self.method, "adjusted"):
+        if self.method.adjusted is None:
             raise InputError(f"'{self.label}' has no adjusted(evidence) method")
-        if getattr(self.method, "needs", None) and self.alpha * (1 + self.resamples) < 1:
+        if self.method.needs & NULL_DRAWS and self.alpha * (1 + self.resamples) < 1:
             raise InputError(
                 f"resamples = {self.resamples} is too few to reach alpha = {self.alpha}"
             )
         return self
 
     @cached_property
-    def method(self) -> Any:
+    def method(self) -> Procedure:
         return procedures.build(self.procedure)
 
     @property
@@ -92,7 +95,7 @@ class GraphSettings(Record):
             record |= {"wavelet": self.wavelet, "wavelet_scale": scale}
             if self.tr:
                 record["low_hz"], record["high_hz"] = wavelets.octave(scale, self.tr)
-        if getattr(self.method, "needs", None):
+        if self.method.needs & NULL_DRAWS:
             record["resamples"] = self.resamples
         if self.window:
             record["window_length"] = self.window

@@ -1,6 +1,6 @@
 """Models, by `kind`. `base` states what a model is."""
 
-from mcflow.catalogue import Catalogue
+from mcflow.plugins.catalogue import Catalogue
 
 MODELS = Catalogue(
     "model kind",
@@ -12,5 +12,6 @@ MODELS = Catalogue(
         "correlation": f"{__name__}.correlation:CorrelationModel",
         "time_series": f"{__name__}.time_series:TimeSeries",
         "mixture": f"{__name__}.mixture:Mixture",
+        "candidate": f"{__name__}.candidates:Candidate",
     },
 )

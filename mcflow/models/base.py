@@ -1,19 +1,20 @@
-"""The contract of a model: what is drawn in one cell of a sweep."""
+"""What every model has: the keys of one cell of a sweep, and the law that they describe."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from collections.abc import Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-import numpy as np
-
-from mcflow.arrays import Bools, Floats
-from mcflow.catalogue import Catalogue
+from mcflow.arrays import Floats
+from mcflow.contracts import Method, Sample
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence
-from mcflow.outcomes import Outcomes
-from mcflow.procedures.rules import Rule, count_outcomes
+from mcflow.evidence import Normal, NullLaw
+from mcflow.inputs.record import Integer, Record
+from mcflow.models.groups import Groups
+from mcflow.plugins.asking import without_defaults
+from mcflow.plugins.catalogue import Catalogue
+from mcflow.plugins.fingerprint import by_value
 from mcflow.randomness import Block
-from mcflow.record import Integer, Record
+
+SamplerName = Literal["auto", "statistics", "counts", "leave_one_out", "tail"]
 
 
 def block_size_for(m: int) -> int:
@@ -21,13 +22,6 @@ def block_size_for(m: int) -> int:
     and few enough to stay in the processor's cache."""
     replicates = max(min(2**19 // m, 2**15), min(2**21 // m, 256), 1)
     return 1 << (replicates.bit_length() - 1)
-
-
-@dataclass(frozen=True)
-class Sample:
-    evidence: Evidence
-    is_null: Bools
-    """Shape (m,), or (replicates, m) where the nulls move."""
 
 
 class Model(Record):
@@ -44,6 +38,11 @@ class Model(Record):
     """The names in the `Evidence.nulls` of its samples."""
     catalogues: ClassVar[Mapping[str, Catalogue]] = {}
     """Keys whose values are names from a catalogue, or plug-ins."""
+
+    file_keys: ClassVar[Mapping[str, str]] = {"covariance": "matrix"}
+    """Keys whose array may be given as `KEY_file`, each with what that holds: matrix or series."""
+    counted_keys: ClassVar[Mapping[str, str]] = {"draws": "draw"}
+    """`draws = n` makes the axis `draw`, from 0 to n - 1, whose values are all alike."""
 
     seed: Integer = 0
     """Picks the members of random families. The default is the sweep's seed."""
@@ -69,9 +68,11 @@ class Model(Record):
         return 0
 
     @property
-    def identity(self) -> Any:
+    def identity(self) -> Hashable:
         """Equal for two cells that draw the same samples."""
-        return dict(self)
+        keys = {key: value for key, value in self if key not in self.ignored}
+        said = without_defaults(keys, {k: f.default for k, f in type(self).model_fields.items()})
+        return by_value(said | {"draw": said.get("draw") or 0})
 
     @property
     def sizes(self) -> tuple[int, int]:
@@ -80,36 +81,52 @@ class Model(Record):
         return is_null.size, int(is_null.sum())
 
     @property
+    def setting(self) -> tuple[int, NullLaw]:
+        """m, and the law of a null statistic."""
+        evidence = self.sample(Block(self.seed, 0, 1)).evidence
+        return evidence.m, evidence.law
+
+    @property
     def sigma(self) -> Floats:
         """The correlation matrix behind the model."""
         raise InputError("this kind of model has no covariance matrix")
 
+    @property
+    def statistics_sigma(self) -> Floats:
+        """The correlation matrix of the test statistics."""
+        return self.sigma
+
     def sample(self, block: Block) -> Sample:
         raise NotImplementedError
 
-    def sample_against(self, alpha: float, block: Block) -> Sample:
-        """The sample that rules at this level see. Only a worst case depends on the level."""
-        return self.sample(block)
-
-    def check(self, methods: Sequence[Any]) -> None:
+    def check(self, methods: Sequence[Method]) -> None:
         """Refuse, before any work, what construction cannot see or has no time to check."""
 
-    def sampler_for(self, method: Any) -> "Model":
-        """A faster model of the same law for this rule or estimator, if there is one. Methods
-        that get the same class of sampler share it."""
-        return self
 
-    def dependent_run(self, rule: Rule) -> int:
-        """How many consecutive replicates share random numbers (strata, null draws) under this
-        rule. It divides `block_size`; standard errors treat each such run as one observation."""
-        return 1
+class Normals(Model):
+    """Jointly normal statistics, which have a choice of samplers."""
 
-    def outcomes(self, block: Block, rules: Sequence[Rule]) -> Outcomes:
-        sample = self.sample(block)
-        return count_outcomes(rules, sample.evidence, sample.is_null, block.workspace)
+    counted_from: ClassVar[int] = 100
+    """Counting a group costs as much as drawing this many of its statistics."""
 
-    def estimation_errors(self, block: Block, estimators: Sequence[Any]) -> Floats:
-        """Estimate minus true share of nulls, of shape (estimators, replicates)."""
-        sample = self.sample(block)
-        estimates = [estimator.estimate(sample.evidence) for estimator in estimators]
-        return np.stack(estimates) - sample.is_null.mean(axis=-1)
+    if TYPE_CHECKING:  # each subclass has these keys, at its own place among the axes
+        sided: Literal["one", "two"] = "two"
+        sampler: SamplerName = "auto"
+
+    @property
+    def law(self) -> Normal:
+        return Normal(self.sided == "two")
+
+    @property
+    def setting(self) -> tuple[int, NullLaw]:
+        return self.sizes[0], self.law
+
+    @property
+    def groups(self) -> Groups | None:
+        """The same law as blocks on common factors, where it is that."""
+        raise NotImplementedError
+
+    @property
+    def mu(self) -> Floats | None:
+        """The mean vector, unless it changes from one replicate to the next."""
+        raise NotImplementedError

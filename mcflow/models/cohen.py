@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from mcflow.arrays import Floats
 from mcflow.evidence import Evidence, Normal
 from mcflow.models.base import Sample
 from mcflow.models.groups import Groups
@@ -11,6 +12,10 @@ from mcflow.randomness import Block
 
 class CohenWorstCase(WorstCase):
     """Every correlation is 1, and each non-null mean is the sum of two neighbouring cutoffs."""
+
+    @property
+    def sigma(self) -> Floats:
+        return np.ones((self.m, self.m))
 
     def groups_against(self, alpha: float) -> Groups:
         cutoffs = Normal().score(alpha * np.arange(self.m, self.m0 - 1, -1) / self.m)

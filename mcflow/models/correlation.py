@@ -3,22 +3,22 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from mcflow.arrays import Bools, Floats
+from mcflow.contracts import Method
 from mcflow.covariance.dense import dense_root
 from mcflow.errors import InputError
+from mcflow.inputs.record import Array, Correlation, Count, Integer, Real, Share
 from mcflow.models.base import Model, Sample
 from mcflow.models.correlation_graphs import Graph, Shape, Weights, valid_range
 from mcflow.models.correlation_samples import RowSamples, WishartSamples
-from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
-from mcflow.record import Array, Correlation, Count, Integer, Real, Share
-from mcflow.statistics import PairTest, dual_matrix, from_upper, upper
-from mcflow.statistics.correlations import cholesky, to_correlation
+from mcflow.statistics import PairTest, dual_matrix, from_upper, omega, upper
+from mcflow.statistics.pairwise.correlations import cholesky, to_correlation
 
 MOST_VARIABLES = 2000
 MOST_VALUES = 2 * 10**7
@@ -28,14 +28,11 @@ _SINGULAR = 1e-6
 """A concentration matrix with a smaller eigenvalue has no inverse to speak of."""
 
 
-def _needs(rule: Rule) -> str | None:
-    return getattr(rule.procedure, "needs", None)
-
-
 class CorrelationModel(Model):
     """n independent rows of d variables; the null pairs are those with no edge in a graph."""
 
     nulls: ClassVar[frozenset[str]] = frozenset({"oracle", "estimated", "bootstrap"})
+    file_keys: ClassVar = {"covariance": "matrix", "concentration": "matrix"}
 
     d: Annotated[Integer, Field(ge=2, le=MOST_VARIABLES)] | None = None
     """The number of variables; a matrix gives its own."""
@@ -126,10 +123,10 @@ class CorrelationModel(Model):
                 f" n d <= {MOST_VALUES:,}"
             )
 
-    def check(self, methods: Sequence[Any]) -> None:
+    def check(self, methods: Sequence[Method]) -> None:
         if self.graph is None:
             _ = self.truth
-        if any(isinstance(rule, Rule) and _needs(rule) == "bootstrap" for rule in methods):
+        if any("bootstrap" in method.needs for method in methods):
             self._check_rows_fit()
 
     @property
@@ -177,6 +174,11 @@ class CorrelationModel(Model):
     def sigma(self) -> Floats:
         return self.correlation
 
+    @property
+    def statistics_sigma(self) -> Floats:
+        """In the limit of many Gaussian rows."""
+        return to_correlation(omega(self.truth, self.statistic))
+
     @cached_property
     def is_null(self) -> Bools:
         tested = upper(-self.truth if self.partial else self.truth)
@@ -219,16 +221,9 @@ class CorrelationModel(Model):
     def footprint(self) -> int:
         return 3 * 8 * self.test.d**2
 
-    def dependent_run(self, rule: Rule) -> int:
-        return self._oracle_run if _needs(rule) == "oracle" else 1
-
-    @property
-    def _oracle_run(self) -> int:
-        return min(_ORACLE_RUN, self.block_size)
-
     def sample(self, block: Block) -> Sample:
         kind = WishartSamples if self._is_wishart else RowSamples
         samples = kind(
             block, self.test, self._factor, self.df if self.distribution == "t" else None
         )
-        return Sample(samples.evidence(self.truth, self._oracle_run), self.is_null)
+        return Sample(samples.evidence(self.truth, min(_ORACLE_RUN, self.block_size)), self.is_null)

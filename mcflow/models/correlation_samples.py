@@ -7,13 +7,16 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from mcflow.arrays import Floats, Ints
-from mcflow.evidence import Evidence
+from mcflow.evidence import Evidence, NullDraws
 from mcflow.kernels.normals import fill_normals
-from mcflow.procedures.resampling import NullDraws
 from mcflow.randomness import Block
 from mcflow.statistics import LimitDraws, PairTest, draw_keys, from_upper
-from mcflow.statistics.noise import fill_gaussian
-from mcflow.statistics.wishart import fill_sample_correlations, lanes_for, rows_with_correlation
+from mcflow.statistics.nulls.noise import fill_gaussian
+from mcflow.statistics.pairwise.wishart import (
+    fill_sample_correlations,
+    lanes_for,
+    rows_with_correlation,
+)
 
 _BATCH_FLOATS = 2**16
 """Rows of data are made for this many floats' worth of replicates at a time."""

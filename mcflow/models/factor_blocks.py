@@ -9,17 +9,16 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from mcflow.arrays import Floats
-from mcflow.covariance.roots import FactorRoot
+from mcflow.contracts import Method
+from mcflow.covariance.dense import check_dense_size
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence, Normal
-from mcflow.models.base import Model, Sample, block_size_for
+from mcflow.evidence import Evidence
+from mcflow.inputs.record import Count, Real, Record
+from mcflow.models.base import Normals, Sample, SamplerName, block_size_for
 from mcflow.models.groups import Groups
-from mcflow.models.samplers import counting_sampler
 from mcflow.randomness import Block
-from mcflow.record import Count, Real, Record
 
 MOST_COUNTED = 10**12
-MOST_DRAWN = 10**7
 
 
 class FactorBlock(Record):
@@ -38,7 +37,7 @@ class FactorBlock(Record):
         return self
 
 
-class FactorBlocks(Model):
+class FactorBlocks(Normals):
     """Blocks of exchangeable Gaussian statistics that load on common factors."""
 
     vectors: ClassVar[frozenset[str]] = frozenset({"blocks"})
@@ -48,9 +47,9 @@ class FactorBlocks(Model):
     scale: Count = 1
     """Multiplies every size."""
     sided: Literal["two", "one"] = "two"
-    sampler: Literal["auto", "statistics", "counts", "leave_one_out"] = "auto"
-    """`auto` is the faster of `statistics` and `counts`. `leave_one_out` gives the FDR and FWER
-    of step-up procedures with far smaller errors."""
+    sampler: SamplerName = "auto"
+    """`auto` is the faster of `statistics` and `counts`. The last two give the FDR and FWER of
+    step-up procedures with far smaller errors."""
 
     @field_validator("blocks", mode="before")
     @classmethod
@@ -90,7 +89,11 @@ class FactorBlocks(Model):
 
     @property
     def sigma(self) -> Floats:
-        return FactorRoot.of(np.repeat(self.groups.loadings, self.groups.sizes, axis=0)).matrix()
+        return self.groups.root().matrix()
+
+    @property
+    def mu(self) -> Floats:
+        return np.repeat(self.groups.means, self.groups.sizes)
 
     @cached_property
     def groups(self) -> Groups:
@@ -100,7 +103,7 @@ class FactorBlocks(Model):
             means,
             np.array([np.atleast_1d(block.loading) for block in self.blocks], float),
             means == 0 if self.sided == "two" else means <= 0,
-            Normal(self.sided == "two"),
+            self.law,
         )
 
     @property
@@ -108,22 +111,13 @@ class FactorBlocks(Model):
         return block_size_for(self.m)
 
     def sample(self, block: Block) -> Sample:
-        self._check_drawable()
         groups = self.groups
         z, noise = block.normals("factors", groups.factors), block.normals("own noise", groups.m)
         evidence = Evidence(groups.statistics(z, noise), groups.law)
         return Sample(evidence, np.repeat(groups.is_null, groups.sizes))
 
-    def check(self, methods: Sequence[Any]) -> None:
-        if any(self.sampler_for(method) is self for method in methods):
-            self._check_drawable()
-
-    def _check_drawable(self) -> None:
-        if self.m > MOST_DRAWN:
-            raise InputError(
-                f"m = {self.m:,} is past the limit of {MOST_DRAWN:,} for drawing every statistic;"
-                ' sampler = "counts" serves step-up and step-down procedures at any m'
-            )
-
-    def sampler_for(self, method: Any) -> Model:
-        return counting_sampler(self.groups, self.sampler, method, break_even=100) or self
+    def check(self, methods: Sequence[Method]) -> None:
+        if self.sampler == "tail":
+            check_dense_size(self.m)
+            if self.groups.means[self.groups.is_null].any():
+                raise InputError("sampler = 'tail' needs nulls of mean 0")

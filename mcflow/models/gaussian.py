@@ -1,6 +1,6 @@
 """Tests of the means of N(mu, Sigma), with Sigma a correlation matrix."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal
@@ -9,35 +9,35 @@ import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from mcflow.arrays import Bools, Floats
-from mcflow.covariance import FAMILIES, build_family, family_key, keys_of, member_root
+from mcflow.contracts import Method
+from mcflow.covariance import FAMILIES, build_family, keys_of, member_root
 from mcflow.covariance.dense import check_dense_size
 from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Equicorrelated, Family, Independent
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence, Normal, ShiftedNoise
+from mcflow.evidence import Evidence, ShiftedNoise
+from mcflow.inputs.record import Array, Count, Integer, Real, Share, frozen_array
 from mcflow.kernels.normals import fill_normals
-from mcflow.models.base import Model, Sample, block_size_for
+from mcflow.models.base import Normals, Sample, SamplerName, block_size_for
 from mcflow.models.groups import Groups
-from mcflow.models.samplers import TailSampler, counting_sampler, direction_of
-from mcflow.models.signals import Placement, Signs, fixed_pattern, random_pattern
-from mcflow.procedures.rules import Rule
+from mcflow.models.patterns import Placement, Signs, fixed_pattern, random_pattern
+from mcflow.plugins.fingerprint import by_value
+from mcflow.plugins.plugin import Capture, Plugin, is_plugin_name
 from mcflow.randomness import Block
-from mcflow.record import Array, Count, Integer, Real, Share, frozen_array
 
 MAX_M = 10_000_000
-COUNTED_FROM = 5000
-"""From this m, counts are faster even than statistics that many rules and effects share."""
 POOL_RUN = 64
 """Replicates that share one pool of oracle draws."""
 
 
-class Gaussian(Model):
+class Gaussian(Normals):
     """Keys other than these fields are the parameters of the covariance family."""
 
     model_config = ConfigDict(extra="allow")
     vectors = frozenset({"mean", "correlations", "loadings"})
     nulls = frozenset({"oracle"})
+    counted_from = 2500  # many rules and effects share the statistics
     catalogues: ClassVar = {"covariance": FAMILIES}
 
     m: Annotated[Count, Field(le=MAX_M)]
@@ -53,7 +53,7 @@ class Gaussian(Model):
     mean: Array | None = None
     """The whole vector mu, in place of `pi0`, `m0` and `effect`; its zeros are the nulls."""
     sided: Literal["one", "two"] = "two"
-    sampler: Literal["auto", "statistics", "counts", "leave_one_out", "tail"] = "auto"
+    sampler: SamplerName = "auto"
     """`auto` is the faster of `statistics` and `counts`. The last two give the FDR and FWER of
     step-up procedures with far smaller errors; only `tail` serves every covariance."""
 
@@ -76,9 +76,11 @@ class Gaussian(Model):
     @field_validator("covariance")
     @classmethod
     def _name_or_matrix(cls, value: Any) -> Any:
-        if isinstance(value, str):
+        if isinstance(value, str) and not is_plugin_name(value):
             return FAMILIES.canonical(value)
-        return frozen_array(value) if _is_array(value) else value
+        if isinstance(value, Plugin | Family):
+            return value
+        return frozen_array(value) if _is_array(value) else Capture().entry(value, FAMILIES.what)
 
     @model_validator(mode="after")
     def _consistent(self) -> "Gaussian":
@@ -155,16 +157,21 @@ class Gaussian(Model):
         return 8 * (self.family.entries(self.m) + self.m)
 
     @cached_property
-    def _member(self) -> Any:
+    def member(self) -> Hashable:
+        """Equal for cells with the same Sigma."""
         draw = self.draw if self.family.is_random else None
-        return family_key(self.family), self.m, self.seed, draw or 0
+        return self.family.key, self.m, self.seed, draw or 0
 
     @property
-    def identity(self) -> Any:
-        signals = self.m1, self.m1 and (self.effect, self.signs, self.placement), id(self.mean)
-        return self._member, signals, self.sided, self.sampler
+    def identity(self) -> Hashable:
+        signals = (
+            self.m1,
+            self.m1 and (self.effect, self.signs, self.placement),
+            by_value(self.mean),
+        )
+        return self.member, signals, self.sided, self.sampler
 
-    def check(self, methods: Sequence[Any]) -> None:
+    def check(self, methods: Sequence[Method]) -> None:
         if not isinstance(self.family, RandomFamily):  # those are valid by construction
             _ = self.root
         if self.sampler in ("counts", "leave_one_out") and self.groups is None:
@@ -192,36 +199,19 @@ class Gaussian(Model):
             sizes = np.array([self.m - self.m1, self.m1 - negative, negative])
             means, is_null = (self.effect or 0.0) * np.array([0.0, 1, -1]), np.arange(3) == 0
         loadings = np.full((len(sizes), 1), rho**0.5)
-        return Groups(sizes, means, loadings, is_null, Normal(self.sided == "two")).merged()
-
-    def sampler_for(self, method: Any) -> Model:
-        if self.sampler == "tail":
-            return TailSampler(model=self) if direction_of(method) == "up" else self
-        if self.sampler == "statistics" or (self.sampler == "auto" and self.m < COUNTED_FROM):
-            return self
-        groups = self.groups
-        return (
-            groups and counting_sampler(groups, self.sampler, method, COUNTED_FROM // 2)
-        ) or self
-
-    def dependent_run(self, rule: Rule) -> int:
-        return self._pool_run if getattr(rule.procedure, "needs", None) else 1
-
-    @property
-    def _pool_run(self) -> int:
-        return min(POOL_RUN, self.block_size)
+        return Groups(sizes, means, loadings, is_null, self.law).merged()
 
     def sample(self, block: Block) -> Sample:
         shape, buffer = (block.replicates, self.m), block.workspace.buffer
         noise = block.shared(
             "coloured",
-            self._member,
+            self.member,
             lambda: self.root.apply(
                 block.normals("noise", self.root.width), buffer("coloured", shape)
             ),
         )
-        law = Normal(self.sided == "two")
-        nulls = {"oracle": OracleDraws(self.root, block, self._pool_run)}
+        law = self.law
+        nulls = {"oracle": OracleDraws(self.root, block, min(POOL_RUN, self.block_size))}
         if self.mu is not None:
             return Sample(ShiftedNoise(noise, self.mu, law, nulls), self.is_null)
         pattern = random_pattern(self.m, self.m1, self.signs, self.placement, block)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from mcflow.arrays import Bools, Floats, Ints
+from mcflow.covariance.roots import FactorRoot, Root
 from mcflow.evidence import Normal
 
 
@@ -63,12 +64,19 @@ class Groups:
         statistics += noise * np.repeat(self.spreads, self.sizes)
         return statistics
 
-    def covariance(self) -> Floats:
-        loadings = np.repeat(self.loadings, self.sizes, axis=0)
-        return loadings @ loadings.T + np.diag(np.repeat(self.spreads**2, self.sizes))
+    def root(self) -> Root:
+        return FactorRoot.of(np.repeat(self.loadings, self.sizes, axis=0))
 
     def tables(self) -> list[dict[str, Any]]:
         """The `blocks` of a spec."""
         loadings = self.loadings if self.factors > 1 else self.loadings[:, 0]
         rows = zip(self.sizes.tolist(), self.means.tolist(), loadings.tolist(), strict=True)
         return [{"size": size, "mean": mean, "loading": loading} for size, mean, loading in rows]
+
+    def keys(self) -> dict[str, Any]:
+        """Those of a `factor_blocks` model."""
+        return {"blocks": self.tables(), "sided": "two" if self.law.two_sided else "one"}
+
+    def model_table(self) -> dict[str, Any]:
+        """The `[model]` of a spec."""
+        return {"kind": "factor_blocks", "sampler": "leave_one_out", **self.keys()}

@@ -1,23 +1,16 @@
 """Nguyen and Matias's mixture: independent p-values of density theta + (1 - theta) f."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
 from mcflow.arrays import Bools, Floats, Ints
-from mcflow.errors import InputError
-from mcflow.evidence import Evidence, NegatedP
+from mcflow.evidence import Evidence, NegatedP, NullLaw
+from mcflow.inputs.record import Count, Real, Share
 from mcflow.kernels import kernel
 from mcflow.models.base import Model, Sample
-from mcflow.pi0.base import Binned
-from mcflow.pi0.tails import Oracle
 from mcflow.randomness import Block
-from mcflow.record import Count, Real, Share
-
-LONGEST_DRAWN = 10**8
-"""The most p-values in a replicate, where they must be drawn one by one."""
 
 
 class Mixture(Model):
@@ -36,14 +29,9 @@ class Mixture(Model):
     def block_size(self) -> int:
         return 2 ** min(max(18 - self.n.bit_length(), 0), 12)
 
-    def check(self, methods: Sequence[Any]) -> None:
-        if self.n > LONGEST_DRAWN and not all(isinstance(method, Binned) for method in methods):
-            raise InputError(
-                f"n = {self.n}: above {LONGEST_DRAWN:,} only histogram estimators can be simulated"
-            )
-
-    def sampler_for(self, method: Any) -> Model:
-        return BinnedMixture(**dict(self)) if isinstance(method, Binned) else self
+    @property
+    def setting(self) -> tuple[int, NullLaw]:
+        return self.n, NegatedP()
 
     def sample(self, block: Block) -> Sample:
         shape, buffer = (block.replicates, self.n), block.workspace.buffer
@@ -75,41 +63,6 @@ class Mixture(Model):
         """Histograms of n p-values, with these inner edges, at a cost that does not grow with n."""
         shares = np.diff(self.cdf(cuts), prepend=0, append=1)
         return rng.multinomial(self.n, np.maximum(shares, 0), replicates)
-
-    def estimation_errors(self, block: Block, estimators: Sequence[Any]) -> Floats:
-        """The truth is theta itself, not the share of nulls that a replicate happens to have."""
-        informed = [self._informed(estimator) for estimator in estimators]
-        return np.stack(self._estimates(block, informed)) - self.theta
-
-    def _estimates(self, block: Block, estimators: Sequence[Any]) -> list[Floats]:
-        evidence = self.sample(block).evidence
-        return [estimator.estimate(evidence) for estimator in estimators]
-
-    def _informed(self, estimator: Any) -> Any:
-        if isinstance(estimator, Oracle) and estimator.support is None:
-            return estimator.model_copy(update={"support": self.support})
-        return estimator
-
-
-class BinnedMixture(Mixture):
-    """The same law, for estimators that read only a histogram. They always take this route, each
-    with a fresh stream, so their numbers do not depend on what else a sweep holds."""
-
-    @property
-    def block_size(self) -> int:
-        return 256
-
-    def _estimates(self, block: Block, estimators: Sequence[Any]) -> list[Floats]:
-        drawn: dict[bytes, Ints] = {}
-        estimates = []
-        for estimator in estimators:
-            cuts = estimator.cuts(self.n)
-            key = cuts.tobytes()
-            if key not in drawn:
-                rng = block.rng("mixture counts", self.n, cuts.size)
-                drawn[key] = self.counts(rng, cuts, block.replicates)
-            estimates.append(estimator.clipped(estimator.from_counts(drawn[key], self.n)))
-        return estimates
 
 
 @kernel

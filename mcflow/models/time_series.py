@@ -3,22 +3,24 @@
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 from scipy import fft, signal
 
 from mcflow.arrays import Floats
+from mcflow.contracts import Method
 from mcflow.errors import InputError
+from mcflow.inputs.record import Array, Correlation, Count, Integer, Real, Share
 from mcflow.models.base import Model, Sample
 from mcflow.models.correlation import MOST_VALUES, MOST_VARIABLES, CorrelationModel
 from mcflow.models.correlation_graphs import Shape
 from mcflow.randomness import Block
-from mcflow.record import Array, Correlation, Count, Integer, Real, Share
-from mcflow.statistics import draw_keys, standardise, wavelets
-from mcflow.statistics.series_test import SeriesTest
-from mcflow.statistics.surrogates import shifted_apart
+from mcflow.statistics import draw_keys, standardise
+from mcflow.statistics.series import wavelets
+from mcflow.statistics.series.series_test import SeriesTest
+from mcflow.statistics.series.surrogates import shifted_apart
 
 Process = Literal[
     "white",
@@ -44,6 +46,7 @@ class TimeSeries(Model):
     """d series of n points; the null pairs are those with no edge in a graph."""
 
     nulls: ClassVar[frozenset[str]] = frozenset({"estimated", "bootstrap"})
+    file_keys: ClassVar = {"recording": "series"}
 
     d: Annotated[Integer, Field(ge=2, le=MOST_VARIABLES)]
     """The number of regions."""
@@ -102,7 +105,7 @@ class TimeSeries(Model):
         self._links  # noqa: B018 - validates the graph
         return self
 
-    def check(self, methods: Sequence[Any]) -> None:
+    def check(self, methods: Sequence[Method]) -> None:
         self.test.check_rank(self.test.rows(self.series(Block(self.seed, 0, 1))[0]))
 
     @cached_property
@@ -117,6 +120,10 @@ class TimeSeries(Model):
     @property
     def sigma(self) -> Floats:
         return self._links.correlation
+
+    @property
+    def statistics_sigma(self) -> Floats:
+        raise InputError("a time_series model has no known correlations of its statistics")
 
     @property
     def block_size(self) -> int:

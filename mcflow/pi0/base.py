@@ -6,9 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from mcflow.arrays import Floats, Ints
+from mcflow.contracts import Needs
 from mcflow.evidence import Evidence
+from mcflow.inputs.record import Record
 from mcflow.kernels import kernel
-from mcflow.record import Record
 
 
 class PValues:
@@ -70,6 +71,10 @@ class Estimator(Record):
 
     clip: bool = True
     """Whether a sweep clips estimates to [0, 1] before it takes their error."""
+
+    @property
+    def needs(self) -> Needs:
+        return frozenset()
 
     def formula(self, p: PValues) -> Floats:
         """The estimate for each list, as defined: it may lie outside [0, 1]."""

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from mcflow.arrays import Floats
+from mcflow.inputs.record import Integer, Real
 from mcflow.kernels import kernel
 from mcflow.pi0.base import Estimator, PValues
-from mcflow.record import Integer, Real
 
 
 class BoundaryKernel(Estimator):

@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import Field
 
 from mcflow.arrays import Floats, Ints
+from mcflow.inputs.record import Integer
 from mcflow.kernels import kernel
 from mcflow.pi0.base import Estimator, PValues
-from mcflow.record import Integer
 
 _MOST_STEPS = 200
 _CONVERGED = 1e-6  # relative change of f in a step; what then remains is about its square

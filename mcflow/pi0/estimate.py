@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from mcflow.arrays import Floats
-from mcflow.containers import checked_p_values
 from mcflow.errors import InputError
-from mcflow.pi0 import DEFAULT, ESTIMATORS, build
+from mcflow.inputs import defaults
+from mcflow.inputs.containers import checked_p_values
+from mcflow.pi0 import ESTIMATORS, build
 from mcflow.pi0.base import Estimator, PValues
 
 SHORT = 100
@@ -51,7 +52,7 @@ class Pi0Estimate:
         return low, high
 
 
-def estimate_pi0(p: Any, estimator: Any = DEFAULT, **options: Any) -> Pi0Estimate:
+def estimate_pi0(p: Any, estimator: Any = defaults.ESTIMATOR, **options: Any) -> Pi0Estimate:
     """Estimate the share of true nulls among the p-values `p`. NaNs are left out and counted.
 
     `estimator` is a name, a table of a `name` and options, or a function of the p-values.

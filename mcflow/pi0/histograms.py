@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from mcflow.arrays import Floats, Ints
+from mcflow.inputs.record import Count, Integer
 from mcflow.kernels import kernel
 from mcflow.pi0.base import Binned, equal_cuts
-from mcflow.record import Count, Integer
 
 
 class Histogram(Binned):

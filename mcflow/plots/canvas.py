@@ -11,6 +11,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mcflow.cube.queries.tables import metric_of
 from mcflow.errors import InputError, unknown
 
 # Okabe and Ito's colours, less yellow. Markers and dashes tell lines apart without them.
@@ -18,7 +19,6 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "os^Dv"
 DASHES = ("-", "--", "-.")
 MOST_PANELS = 36
-NAMES = {"fdr": "FDR", "fwer": "FWER", "kfwer": "k-FWER", "pfdr": "pFDR", "mse": "MSE"}
 
 
 def text(value: Any) -> str:
@@ -26,9 +26,8 @@ def text(value: Any) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value).replace("$", r"\$")
 
 
-def title(name: Hashable) -> str:
-    stem = str(name).removesuffix("_diff")
-    return NAMES.get(stem, text(stem)) + ", minus the baseline's" * (stem != name)
+def title(cube: xr.Dataset, name: str) -> str:
+    return text(metric_of(cube, name).title or name)
 
 
 def style(place: int, labels: Sequence[Any], **changes: Any) -> dict[str, Any]:

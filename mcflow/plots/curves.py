@@ -8,15 +8,14 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mcflow.cube.queries.exceeding import bound
+from mcflow.cube.queries.intervals import interval
+from mcflow.cube.queries.tables import estimates, metric_of, variable
 from mcflow.errors import InputError
 from mcflow.plots.canvas import finish, panels, style, text, title
-from mcflow.queries.bounds import bound
-from mcflow.queries.intervals import interval
-from mcflow.queries.tables import estimates, variable
 
 MOST_LINES = 21
 METHODS = ("procedure", "estimator")
-CONTROLLED = ("fdr", "fwer", "kfwer", "fdx", "mfdr")
 BOUND_DASHES = ("--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 
 
@@ -53,7 +52,7 @@ def rate(
         raise InputError("a single cell has no axis to plot against")
     hue = hue or default_hue(values, x)
     if bounds is None:
-        bounds = ["alpha"] if name in CONTROLLED and "alpha" in cube.coords else []
+        bounds = ["alpha"] if metric_of(cube, name).is_controlled and "alpha" in cube.coords else []
     limits = {key: bound(cube, key) for key in ([bounds] if isinstance(bounds, str) else bounds)}
     drawn = panels(values, [x, hue], figure, sharex=True, sharey=True)
     curves = interval(cube, name, level).assign(value=values)
@@ -65,7 +64,7 @@ def rate(
         for place, (key, limit) in enumerate(limits.items()):
             _draw_bound(axes, limit.isel(position, missing_dims="ignore"), values[x], key, place)
         _scale(axes, values[x])
-    return finish([axes for axes, _ in drawn], text(x), title(name), hue)
+    return finish([axes for axes, _ in drawn], text(x), title(cube, name), hue)
 
 
 def mse(cube: xr.Dataset, figure: Figure | None = None) -> Any:
@@ -88,7 +87,7 @@ def mse(cube: xr.Dataset, figure: Figure | None = None) -> Any:
     for axes in drawn:
         axes.set(xscale="log", yscale="log")
     drawn[0].figure.legends.clear()
-    return finish(drawn, x, title("mse"), hue)
+    return finish(drawn, x, title(cube, "mse"), hue)
 
 
 def fdp_distribution(cube: xr.Dataset, figure: Figure | None = None) -> Any:

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from mcflow.cube.queries.tables import variable
 from mcflow.errors import InputError
 from mcflow.plots.canvas import finish, grid, panels, text, title
-from mcflow.queries.tables import variable
 
 MOST_TICKS = 8
 MOST_VARIABLES = 100
@@ -34,7 +34,7 @@ def heat_map(cube: xr.Dataset, name: str, x: str, y: str, figure: Figure | None 
             step = -(-len(labels) // MOST_TICKS)
             axis.set_ticks(range(0, len(labels), step), map(text, labels[::step]), fontsize=8)
     every = [axes for axes, _ in drawn]
-    every[0].figure.colorbar(image, ax=every, label=title(name), aspect=30)
+    every[0].figure.colorbar(image, ax=every, label=title(cube, name), aspect=30)
     return finish(every, text(x), text(y))
 
 

@@ -1,32 +1,30 @@
 """BH at a level raised by an estimate of the share of true nulls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import Field
 
+from mcflow import pi0 as estimators
 from mcflow.arrays import Bools, Floats, Ints
+from mcflow.contracts import Needs
 from mcflow.evidence import Evidence
 from mcflow.kernels import kernel
-from mcflow.kernels.stepwise import count_reaching
+from mcflow.kernels.counting import count_reaching
+from mcflow.pi0.tails import FixedTail
 from mcflow.procedures.ranking import on_sorted
 from mcflow.procedures.stepwise import bh
-from mcflow.record import Level, Record
-
-
-def _count_at_most(evidence: Evidence, rows: Ints, p: Floats) -> Ints:
-    return count_reaching(evidence.scores, rows, evidence.law.score(p))
 
 
 def _bh_count(evidence: Evidence, levels: Floats, ceiling: float = 1.0) -> tuple[Ints, Floats]:
     """BH with a level for each replicate, which no table of cutoffs can serve: the number of
-    rejections and their p-value threshold, by the iteration of `kernels.stepwise`."""
+    rejections and their p-value threshold, by the iteration of `kernels.counting`."""
     rows = np.arange(len(levels))
     counts, thresholds = np.full(len(levels), evidence.m), np.empty(len(levels))
     while rows.size:
         before = counts[rows]
         thresholds[rows] = lower = np.minimum(levels[rows] * before / evidence.m, ceiling)
-        counts[rows] = after = _count_at_most(evidence, rows, lower)
+        counts[rows] = after = count_reaching(evidence.scores, rows, evidence.law.score(lower))
         rows = rows[(after < before) & (after > 0)]
     return counts, thresholds
 
@@ -35,19 +33,17 @@ def _at_most(evidence: Evidence, thresholds: Floats) -> Bools:
     return evidence.scores >= evidence.law.score(thresholds)[:, None]
 
 
-class ScaledBH(Record):
+@dataclass(frozen=True, eq=False)
+class ScaledBH:
     """BH at level alpha / pi0, rejecting no p-value above `ceiling`."""
 
-    @property
-    def ceiling(self) -> float:
-        return 1.0
-
-    def pi0(self, evidence: Evidence) -> Floats:
-        """A positive estimate for each replicate."""
-        raise NotImplementedError
+    pi0: Callable[[Evidence], Floats]
+    """A positive estimate for each replicate."""
+    ceiling: float = 1.0
+    needs: Needs = frozenset()
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
-        pi0 = evidence.shared(("pi0", id(self)), lambda: self.pi0(evidence))
+        pi0 = evidence.shared(self, lambda: self.pi0(evidence))
         return _at_most(evidence, _bh_count(evidence, alpha / pi0, self.ceiling)[1])
 
     def adjusted(self, evidence: Evidence) -> Floats:
@@ -57,28 +53,28 @@ class ScaledBH(Record):
         return on_sorted(evidence.p, capped_bh) * self.pi0(evidence)[:, None]
 
 
-class Storey(ScaledBH):
-    """Storey, Taylor and Siegmund's form, which controls the FDR at any m under independence:
-    1 is added to the count, pi0 is not capped, and nothing above lambda is rejected."""
+class AdaptiveBH(ScaledBH):
+    """`estimator` is a name, a table of a `name` and options, or a function of the p-values.
+    Only with a fixed tail is FDR control proved, and then for independent p-values."""
 
-    cut: Level = Field(default=0.5, alias="lambda")
+    def __init__(self, estimator: object = "storey") -> None:
+        built = estimators.build(estimator)
+        built.check_standalone()
+        ceiling = built.start if isinstance(built, FixedTail) else 1.0
+        super().__init__(built.for_testing, ceiling, built.needs)
 
-    @property
-    def ceiling(self) -> float:
-        return self.cut
 
-    def pi0(self, evidence: Evidence) -> Floats:
-        rows = np.arange(len(evidence.statistics))
-        above = evidence.m - _count_at_most(evidence, rows, np.full(rows.size, self.cut))
-        return (above + 1) / (evidence.m * (1 - self.cut))
+class Storey(AdaptiveBH):
+    """Storey, Taylor and Siegmund's form. Its option is `lambda`."""
+
+    def __init__(self, **options: object) -> None:
+        super().__init__({"name": "storey", **options})
 
 
 @dataclass(frozen=True)
 class TwoStage:
     """Benjamini, Krieger and Yekutieli: BH at q = alpha / (1 + alpha) rejects r, then BH again at
     q m / (m - r)."""
-
-    name = "bky"
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
         level = np.full(len(evidence.statistics), alpha / (1 + alpha))
@@ -106,4 +102,4 @@ def _least_first_level(by_bh: Floats) -> Floats:
     return out
 
 
-bky = TwoStage()
+storey, bky, adaptive_bh = Storey, TwoStage(), AdaptiveBH

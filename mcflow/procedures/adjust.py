@@ -5,31 +5,35 @@ from typing import Any
 import numpy as np
 
 from mcflow.arrays import Floats
-from mcflow.containers import checked_p_values, like
+from mcflow.contracts import Procedure
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence
-from mcflow.procedures import PROCEDURES, build
+from mcflow.inputs import defaults
+from mcflow.inputs.containers import checked_p_values, like
+from mcflow.procedures import build
 
 BATCH = 2**15
 """Values adjusted at a time, so that the work stays in the processor's cache."""
 
 
-def adjusted_p(procedure: Any, evidence: Evidence) -> Floats:
+def adjusted_p(procedure: Procedure, evidence: Evidence) -> Floats:
+    if procedure.adjusted is None:
+        raise InputError(f"'{procedure.name}' has no adjusted(evidence) method")
     return np.minimum(procedure.adjusted(evidence), 1.0)
 
 
-def adjust(p: Any, procedure: Any = "bh", axis: int | str | None = -1) -> Any:
+def adjust(p: Any, procedure: object = defaults.PROCEDURE, axis: int | str | None = -1) -> Any:
     """Adjusted p-values, in the shape and container of `p`.
 
     Each line along `axis` (a dimension's name for a DataArray; None for all values) is one
     family. A hypothesis is rejected at level alpha when its adjusted p-value is at most alpha.
     NaN and masked values are left out of their family.
     """
-    label, procedure = PROCEDURES.label(procedure), build(procedure)
-    if getattr(procedure, "needs", None):
-        raise InputError(f"'{label}' needs the joint law of the statistics, not p-values alone")
-    if not hasattr(procedure, "adjusted"):
-        raise InputError(f"'{label}' has no adjusted(evidence) method")
+    procedure = build(procedure)
+    if procedure.needs:
+        raise InputError(
+            f"'{procedure.name}' needs the joint law of the statistics, not p-values alone"
+        )
     values = checked_p_values(p)
     if isinstance(axis, str):
         if axis not in getattr(p, "dims", ()):
@@ -46,7 +50,7 @@ def adjust(p: Any, procedure: Any = "bh", axis: int | str | None = -1) -> Any:
     return like(p, np.moveaxis(adjusted.reshape(lines.shape), -1, axis))
 
 
-def _adjust_rows(procedure: Any, p: Floats) -> Floats:
+def _adjust_rows(procedure: Procedure, p: Floats) -> Floats:
     out = np.empty(p.shape)
     step = max(1, BATCH // p.shape[1])
     for first in range(0, len(p), step):

@@ -8,7 +8,6 @@ import numpy as np
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.evidence import Evidence, Normal
-from mcflow.procedures.adjust import adjusted_p
 from mcflow.procedures.resampling import null_draws, resampling_p
 from mcflow.procedures.stepwise import bh
 
@@ -62,7 +61,7 @@ class CalibratedBH:
         return evidence.shared(self, lambda: self._adjust(evidence, evidence.scores))
 
     def _adjust(self, evidence: Evidence, scores: Floats) -> Floats:
-        return adjusted_p(bh, Evidence.from_p_values(self.calibrate(evidence, scores)))
+        return np.minimum(bh.adjusted(Evidence.from_p_values(self.calibrate(evidence, scores))), 1)
 
 
 class CaiLiu(CalibratedBH):

@@ -15,8 +15,6 @@ from mcflow.procedures.ranking import on_sorted
 
 @dataclass(frozen=True)
 class Hommel:
-    name = "hommel"
-
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
         scores, law, m = evidence.scores, evidence.law, evidence.m
         ascending = evidence.shared("sorted scores", lambda: np.sort(scores, axis=1))

@@ -4,36 +4,15 @@ Methods 5.3, 5.4, 5.7 and 5.8 of Roux (2018). They differ only in the entry of `
 that they read: "oracle", "estimated" or "bootstrap".
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import Protocol
 
 import numpy as np
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence
+from mcflow.evidence import Evidence, NullDraws
 from mcflow.procedures.exceedances import Exceedances
-
-
-class NullDraws(Protocol):
-    """An entry of `Evidence.nulls`: centred draws of all m statistics, on their scale."""
-
-    @property
-    def resamples(self) -> int:
-        """The number of draws in a pool."""
-
-    @property
-    def run(self) -> int:
-        """Replicates to a pool: replicate i is compared with pool i // run."""
-
-    def chunks(self, pool: int) -> Iterator[Floats]:
-        """The pool's signed draws, the same at each call, in arrays of shape (draws, m).
-
-        A chunk is read before any other is asked for, so all may share a buffer. The iterator
-        may be dropped early. Column-major float32 is read with no copy.
-        """
 
 
 def null_draws(evidence: Evidence, name: str) -> NullDraws:

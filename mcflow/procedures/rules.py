@@ -1,92 +1,85 @@
-"""Applying procedures to evidence, and counting what they reject.
-
-A procedure is any object with one of:
-- `critical_values(m, alpha)`, m non-decreasing levels, and a `direction`, "up" or "down";
-- `reject(evidence, alpha)`, booleans of shape (replicates, m).
-With `adjusted(evidence)` it also gives adjusted p-values. With `needs`, it names the null draws
-that the evidence must offer.
-"""
+"""Applying rules to evidence, and counting what they reject."""
 
 import threading
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from cachetools import LRUCache, cached
 
 from mcflow.arrays import Bools, Floats, Ints
-from mcflow.errors import InputError
-from mcflow.evidence import Evidence, NullLaw
+from mcflow.contracts import NULL_DRAWS, Outcomes, Rule, Sample, Steps
+from mcflow.evidence import Evidence, NullDraws, NullLaw
 from mcflow.kernels import kernel
-from mcflow.kernels.stepwise import count_stepwise, scratch_size
-from mcflow.outcomes import Outcomes
+from mcflow.kernels.counting import count_stepwise, scratch_size
 from mcflow.randomness import Workspace
 
 CACHE_BYTES = 2**25
+Stepping = tuple[tuple[Steps, float], ...]
 
 
-class Rule(NamedTuple):
-    """A procedure at a level."""
-
-    procedure: Any
-    alpha: float
-
-
-def is_stepwise(procedure: Any) -> bool:
-    return hasattr(procedure, "critical_values")
+def cutoffs(steps: Steps, alpha: float, m: int, law: NullLaw) -> Floats:
+    """The critical values on the scale of the scores, for levels 0 (infinity) to m."""
+    # Rounding must not make a cutoff rise, or an iteration might never end.
+    return np.minimum.accumulate(np.r_[np.inf, law.score(steps.critical_values(m, alpha))])
 
 
-def critical_values(rule: Rule, m: int) -> Floats:
-    """The checked critical values of a stepwise rule."""
-    name = type(rule.procedure).__name__
-    if getattr(rule.procedure, "direction", None) not in ("up", "down"):
-        raise InputError(f"{name}.direction must be 'up' or 'down'")
-    values = np.asarray(rule.procedure.critical_values(m, rule.alpha), float)
-    if values.shape != (m,) or not (np.diff(values, prepend=0) >= 0).all():
-        raise InputError(f"{name}.critical_values must return {m} non-decreasing levels")
-    return np.minimum(values, 1)
+def step(steps: Steps, evidence: Evidence, alpha: float) -> Bools:
+    """Which hypotheses a stepwise procedure rejects."""
+    stepping, (replicates, m) = ((steps, alpha),), evidence.shape
+    everything, counts = np.ones((1, m), bool), np.empty((2, 1, replicates))
+    _count_stepwise(stepping, evidence, everything, np.full(replicates, m), Workspace(), counts)
+    table = _tables(stepping, m, evidence.law)[0][0]
+    return evidence.scores >= table[counts[0].T.astype(int)]
 
 
 def count_outcomes(
-    rules: Sequence[Rule], evidence: Evidence, is_null: Bools, workspace: Workspace
+    rules: Sequence[Rule], sample: Sample, workspace: Workspace, keep_decisions: bool = False
 ) -> Outcomes:
+    evidence, truth = sample.evidence, np.atleast_2d(sample.is_null)
     replicates = evidence.shape[0]
-    counts = np.empty((2, len(rules), replicates))
-    truth = np.atleast_2d(is_null)
+    counts, runs = np.empty((2, len(rules), replicates)), np.ones(len(rules), np.int64)
     m0 = np.empty(replicates, np.int64)
     m0[:] = np.count_nonzero(truth, axis=1) if len(truth) > 1 else np.count_nonzero(truth)
-    stepwise = [row for row, rule in enumerate(rules) if is_stepwise(rule.procedure)]
-    if len(stepwise) == len(rules):
-        _count_stepwise(rules, evidence, truth, m0, workspace, counts)
-    else:
-        if stepwise:
-            theirs, chosen = counts[:, stepwise].copy(), [rules[row] for row in stepwise]
-            _count_stepwise(chosen, evidence, truth, m0, workspace, theirs)
-            counts[:, stepwise] = theirs
-        for row, rule in enumerate(rules):
-            if row not in stepwise:
-                _count_rejected(rejected(rule, evidence), truth, counts[0, row], counts[1, row])
-    m1 = evidence.m - (m0 if len(truth) > 1 else int(m0[0]))
-    return Outcomes(counts[0], counts[1], m1)
+    stepping = {
+        row: (procedure.steps, alpha)
+        for row, (procedure, alpha) in enumerate(rules)
+        if procedure.steps and not keep_decisions
+    }
+    if stepping:
+        theirs = counts if len(stepping) == len(rules) else np.empty((2, len(stepping), replicates))
+        _count_stepwise(tuple(stepping.values()), evidence, truth, m0, workspace, theirs)
+        if theirs is not counts:
+            counts[:, list(stepping)] = theirs
+    decisions, offered = [], evidence.nulls
+    for row, rule in enumerate(rules):
+        if row not in stepping:
+            evidence.nulls = noted = _Noted(offered, rule.procedure.needs & NULL_DRAWS)
+            mask = rule.procedure.reject(evidence, rule.alpha)
+            evidence.nulls, runs[row] = offered, noted.longest_run
+            _count_rejected(mask, truth, counts[0, row], counts[1, row])
+            decisions += [(sample, rule, mask)] * keep_decisions
+    nulls = m0 if len(truth) > 1 else int(m0[0])
+    return Outcomes(counts[0], counts[1], evidence.m, nulls, runs, decisions=decisions)
 
 
-def rejected(rule: Rule, evidence: Evidence) -> Bools:
-    """Which hypotheses a rule rejects."""
-    if is_stepwise(rule.procedure):
-        outcomes = count_outcomes([rule], evidence, np.ones(evidence.m, bool), Workspace())
-        cutoffs = _cutoffs((rule,), evidence.m, evidence.law)[0]
-        return evidence.scores >= cutoffs[0, outcomes.rejections.T.astype(int)]
-    mask = np.ascontiguousarray(rule.procedure.reject(evidence, rule.alpha))
-    if mask.dtype != bool or mask.shape != evidence.shape:
-        raise InputError(
-            f"a procedure must return booleans of shape {evidence.shape},"
-            f" not {mask.dtype} of shape {mask.shape}"
-        )
-    return mask
+class _Noted(dict[str, NullDraws]):
+    """Null draws that note who reads them, since a user's procedure need not say so."""
+
+    def __init__(self, nulls: Mapping[str, NullDraws], declared: frozenset[str]) -> None:
+        super().__init__(nulls)
+        self._read = {*declared}
+
+    def __getitem__(self, name: str) -> NullDraws:
+        self._read.add(name)
+        return super().__getitem__(name)
+
+    @property
+    def longest_run(self) -> int:
+        return max((null.run for name, null in self.items() if name in self._read), default=1)
 
 
 def _count_stepwise(
-    rules: Sequence[Rule],
+    stepping: Stepping,
     evidence: Evidence,
     truth: Bools,
     m0: Ints,
@@ -94,29 +87,25 @@ def _count_stepwise(
     out: Floats,
 ) -> None:
     m, law = evidence.m, evidence.law
-    cutoffs, steps_down, _ = _cutoffs(tuple(rules), m, law)
     noise, shift = (np.ascontiguousarray(part, float) for part in evidence.parts)
     if len(truth) > 1 or not truth[0, : m0[0]].all():
         ordered = workspace.buffer("nulls first", noise.shape)
         _put_nulls_first(noise, shift, truth, ordered)
         noise, shift = ordered, np.zeros(m)
     scratch = workspace.buffer("scores", (scratch_size(m),))
-    count_stepwise(noise, shift, law.two_sided, m0, cutoffs, steps_down, scratch, out)
+    count_stepwise(noise, shift, law.two_sided, m0, *_tables(stepping, m, law), scratch, out)
 
 
 @cached(
     LRUCache(CACHE_BYTES, lambda held: min(held[0].nbytes + 2**12, CACHE_BYTES)),
-    key=lambda rules, m, law: (*((id(rule.procedure), rule.alpha) for rule in rules), m, law),
     lock=threading.Lock(),
 )
-def _cutoffs(rules: tuple[Rule, ...], m: int, law: NullLaw) -> tuple[Floats, Bools, Any]:
-    """Also returns the rules, so that their ids stay theirs while the cutoffs are remembered."""
-    cutoffs = np.full((len(rules), m + 2), np.inf)
-    for row, rule in zip(cutoffs, rules, strict=True):
-        # Rounding must not make a cutoff rise, or the iteration might never end.
-        np.minimum.accumulate(law.score(critical_values(rule, m)), out=row[1:-1])
-    cutoffs[:, -1] = cutoffs[:, -2]
-    return cutoffs, np.array([rule.procedure.direction == "down" for rule in rules]), rules
+def _tables(stepping: Stepping, m: int, law: NullLaw) -> tuple[Floats, Bools]:
+    tables = np.empty((len(stepping), m + 2))
+    for row, (steps, alpha) in zip(tables, stepping, strict=True):
+        row[:-1] = cutoffs(steps, alpha, m, law)
+    tables[:, -1] = tables[:, -2]
+    return tables, np.array([steps.direction == "down" for steps, _ in stepping])
 
 
 @kernel

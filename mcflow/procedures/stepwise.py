@@ -65,11 +65,11 @@ def _ranks(m: int) -> Floats:
     return np.arange(1.0, m + 1)
 
 
-def harmonic(m: int) -> float:
-    """1 + 1/2 + ... + 1/m."""
-    return float(
-        np.sum(1 / np.arange(1, m + 1)) if m < 100 else special.psi(m + 1) + np.euler_gamma
-    )
+def harmonic(m: Any) -> Any:
+    """1 + 1/2 + ... + 1/m. It broadcasts; a lone small m is summed, to be right to the last bit."""
+    if isinstance(m, int) and m < 100:
+        return float(np.sum(1 / np.arange(1, m + 1)))
+    return special.psi(m + 1) + np.euler_gamma
 
 
 def _one(k: Floats, m: int) -> tuple[Ranks, Ranks]:

@@ -1,5 +1,1 @@
-"""Running sweeps on Dask."""
-
-from mcflow.runner.driver import run
-
-__all__ = ["run"]
+"""Running work on Dask."""

@@ -1,113 +1,138 @@
-"""The driver: it hands out tasks, merges their sums, and is the store's only writer."""
+"""The driver of a sweep: it hands out tasks, merges their sums, and is the store's only writer."""
 
-import os
-import sys
 import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from typing import Any
+import uuid
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
 import xarray as xr
 from distributed import Client
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
-from mcflow import cube
-from mcflow.clusters import Deployment, deployment
-from mcflow.errors import InputError
-from mcflow.metrics import REPLICATES
-from mcflow.runner.fleet import Fleet
-from mcflow.runner.plan import Plan
-from mcflow.runner.signals import deferred_signals
+from mcflow.clusters import ClusterFile, Deployment, deployment
+from mcflow.cube import opening
+from mcflow.inputs.record import as_list
+from mcflow.metrics.sums import REPLICATES
+from mcflow.runner.fleet import Fleet, launched
+from mcflow.runner.plan import Plan, Task
+from mcflow.runner.progress import progress_bar
+from mcflow.store.growth import Edits
 from mcflow.store.location import Location
 from mcflow.store.writer import Writer, writing
-from mcflow.sweep import Sweep
+from mcflow.sweep.identity import Identities, check_alike, identify, try_out
+from mcflow.sweep.simulate import Result, Work, simulate
+from mcflow.sweep.spec import Spec, Sweep
 
 FLUSH_SECONDS = 5.0
 
 
 def run(
-    spec: Sweep | Mapping[str, Any] | str | os.PathLike[str],
-    store: cube.StorePath,
+    spec: Spec,
+    store: opening.StorePath | None = None,
     client: Client | Deployment | None = None,
     *,
     workers: int | None = None,
-    replicates: int | None = None,
-    progress: bool | None = None,
+    cluster: ClusterFile | None = None,
+    scheduler: str | None = None,
     wait: float | None = None,
+    progress: bool | None = None,
+    replicates: int | None = None,
+    recompute: Collection[str] = (),
+    drop: Collection[str] = (),
 ) -> xr.Dataset:
     """Run a sweep into a store, or resume or extend it there, and return the cube in memory.
 
-    Without a `client` it runs on `workers` threads of this process, by default one for each
-    core. `replicates` overrides the spec's. A progress bar shows in terminals and notebooks.
-    `wait` is how many seconds a cluster may be without workers before the run gives up.
+    Without a `client`, a `cluster` file or a `scheduler`, it runs on `workers` threads of this
+    process, by default one for each core. `wait` is how many seconds a cluster may be without
+    workers before the run gives up. A progress bar shows in terminals and notebooks.
+
+    `replicates` overrides the spec's. `recompute` has the labels of procedures or plug-ins whose
+    cells are to be computed again; `drop` has those that have left the spec, and may be deleted.
     """
-    if client is not None and workers is not None:
-        raise InputError("give `client` or `workers`, not both")
-    cluster = client if isinstance(client, Deployment) else deployment(workers, client=client)
-    sweep = Sweep.load(spec, replicates=replicates)
-    if progress is None:
-        progress = _is_watched()
-    sweep.check()
-    with writing(Location(store), sweep) as writer, ExitStack() as stack:
-        fleet = None
-        for stage in writer.sums:
-            if (overrun := writer.done(stage) > writer.due(stage)).any():
-                writer.restart(stage, overrun)  # a longer pilot asks for fewer replicates
-            if (writer.done(stage) == writer.due(stage)).all():
-                continue
-            if fleet is None:
-                stack.enter_context(threadpool_limits(1))
-                connected = stack.enter_context(cluster.connect())
-                raise_if_signalled = stack.enter_context(deferred_signals())
-                fleet = Fleet(connected, sweep, cluster.wait if wait is None else wait)
-                stack.callback(writer.flush)
-                stack.callback(fleet.cancel)
-            _run_stage(stage, writer, fleet, progress, raise_if_signalled)
-    return cube.open(store).load()
+    where = deployment(workers, cluster, scheduler, client, wait)
+    edits = Edits(as_list(recompute), as_list(drop))
+    return carry_out(Sweep.load(spec, replicates=replicates), store, where, edits, progress)
 
 
-def _run_stage(
-    stage: str, writer: Writer, fleet: Fleet, progress: bool, raise_if_signalled: Callable[[], None]
+def carry_out(
+    sweep: Sweep,
+    store: opening.StorePath | None,
+    where: Deployment,
+    edits: Edits,
+    progress: bool | None,
+) -> xr.Dataset:
+    job = Simulation.checked(sweep)
+    with _location(store) as location:
+        with writing(location, sweep, job.identities, edits) as writer, ExitStack() as stack:
+            fleet = None
+            for stage in sweep.stages:
+                while not (plan := Plan(sweep, *writer.next_span(stage))).is_handed_out:
+                    if fleet is None:
+                        fleet = stack.enter_context(launched(job, where))
+                        stack.callback(writer.flush)
+                    _follow(plan, stage, writer, fleet, progress)
+                    writer.flush()
+            writer.finish()
+        return opening.remembering(opening.open(location.name).load(), sweep)
+
+
+class Order(NamedTuple):
+    stage: str
+    work: Work
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Simulation:
+    sweep: Sweep
+    identities: Identities
+
+    @classmethod
+    def checked(cls, sweep: Sweep) -> "Simulation":
+        sweep.check()
+        try_out(sweep)
+        return cls(sweep, identify(sweep))
+
+    def check_alike(self) -> None:
+        check_alike(self.sweep, self.identities)
+
+    def __call__(self, order: Order) -> Result:
+        return simulate(self.sweep, *order)
+
+
+@contextmanager
+def _location(store: opening.StorePath | None) -> Iterator[Location]:
+    location = Location(f"memory://{uuid.uuid4().hex}" if store is None else store)
+    try:
+        yield location
+    finally:
+        if store is None and location.names():
+            location.fs.rm(location.root, recursive=True)
+
+
+def _follow(
+    plan: Plan, stage: str, writer: Writer, fleet: Fleet[Order, Result], progress: bool | None
 ) -> None:
-    done, due = writer.done(stage), writer.due(stage)
-    plan, flushed = Plan(writer.sweep, done, due), time.monotonic()
-    with _progress_bar(stage, done, due, progress) as bar:
-        while True:
-            raise_if_signalled()
-            fleet.count_threads()
-            while fleet.has_room and (task := plan.next_task(fleet.task_seconds, fleet.threads)):
-                fleet.submit(stage, task)
-            if fleet.is_idle and plan.is_handed_out:
-                return
-            match fleet.next_finished():
-                case task, None:
-                    plan.retry(task)
-                case task, result:
-                    for work, sums in plan.finish(
-                        task, result.sums, result.reached, result.seconds
-                    ):
-                        writer.add(stage, work.points, work.columns, work.starts, sums)
-                        bar.update(sums[..., REPLICATES].sum())
-            if time.monotonic() - flushed > FLUSH_SECONDS:
-                flushed = time.monotonic()
-                writer.flush()
+    tasks: dict[int, Task] = {}
+    flushed = time.monotonic()
 
+    def next_order() -> Order | None:
+        if (task := plan.next_task(fleet.task_seconds, max(fleet.threads, 1))) is None:
+            return None
+        order = Order(stage, task.work, 3 * fleet.task_seconds)
+        tasks[id(order)] = task
+        return order
 
-def _is_watched() -> bool:
-    return sys.stderr.isatty() or "ipykernel" in sys.modules
+    def flush_now_and_then() -> None:
+        nonlocal flushed
+        if time.monotonic() - flushed > FLUSH_SECONDS:
+            flushed = time.monotonic()
+            writer.flush()
 
-
-def _progress_bar(stage: str, done: np.ndarray, due: np.ndarray, is_shown: bool) -> tqdm:
-    return tqdm(
-        desc="Pilot" if stage == "pilot" else "Sweep",
-        initial=done.sum(dtype=float),
-        total=due.sum(dtype=float),
-        unit=" replicates",
-        unit_scale=True,
-        bar_format="{l_bar}{bar}| {elapsed}<{remaining}, {rate_noinv_fmt}",
-        mininterval=0.2 if _is_watched() else 60,  # a week's log stays short
-        maxinterval=600,
-        disable=not is_shown,
-    )
+    title = "Sweep" if stage == "main" else stage.capitalize()
+    with progress_bar(title, "replicates", *plan.extent, progress) as bar:
+        for order, result in fleet.results(next_order, flush_now_and_then):
+            for work, sums in plan.finish(tasks.pop(id(order)), *result):
+                writer.add(stage, work.points, work.columns, work.starts, sums)
+                bar.update(sums[..., 0, REPLICATES].sum())

@@ -1,57 +1,97 @@
 """A sweep's cells by the exact engine, in place of simulation."""
 
-from itertools import product
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from distributed import Client
 
+from mcflow.clusters import ClusterFile, Deployment, deployment
 from mcflow.conjecture import exact
 from mcflow.conjecture.bounds import BOUNDS
-from mcflow.conjecture.limit import limit_fdr
+from mcflow.conjecture.exact.limit import limit_fdr
+from mcflow.contracts import Rule
 from mcflow.errors import InputError
-from mcflow.sweep import Sweep
+from mcflow.inputs import defaults
+from mcflow.models.groups import Groups
+from mcflow.plugins.fingerprint import fingerprint
+from mcflow.runner.driver import Simulation
+from mcflow.runner.kept import run_all
+from mcflow.sweep.identity import identify
+from mcflow.sweep.spec import Spec, Sweep
 
 
 def exact_table(
-    spec: Any, *, tolerance: float = 1e-10, limit: bool = False, bounds: bool = False
+    spec: Spec,
+    *,
+    tolerance: float = defaults.TOLERANCE,
+    limit: bool = False,
+    bounds: bool = False,
+    client: Client | Deployment | None = None,
+    workers: int | None = None,
+    cluster: ClusterFile | None = None,
+    scheduler: str | None = None,
+    wait: float | None = None,
+    progress: bool | None = None,
 ) -> pd.DataFrame:
-    """A row for each cell. `limit` adds the FDR for large m, and `bounds` every bound, for BH."""
-    sweep = Sweep.load(spec)
+    """A row for each cell. `limit` adds the FDR for large m, and `bounds` every bound, for BH.
+
+    It runs where `mcflow.run` would. If it is interrupted, the same call resumes.
+    """
+    sweep = Sweep.load(spec, estimators=())
     if not sweep.procedures:
         raise InputError("procedures: the exact engine needs one")
-    named, dimensions = sweep.method_axes["procedure"], sweep.grid.dimensions
-    plans = []  # all made first, so that a cell too large is refused before any work
-    for point, labels in enumerate(product(*(axis.labels for axis in dimensions))):
-        model = sweep.grid.model(point)
-        coordinates = {axis.name: label for axis, label in zip(dimensions, labels, strict=True)}
-        for (label, entry), alpha in product(
-            zip(named.labels, named.values, strict=True), sweep.method_axes["alpha"].values
-        ):
-            exact.Settings(alpha=alpha, tolerance=tolerance)
-            groups, rule = exact.one_factor_groups(model, alpha), exact.step_up_rule(entry, alpha)
-            exact.planned(groups, rule, tolerance)
-            cell = coordinates | {
-                "m": groups.m,
-                "m0": groups.m0,
-                "procedure": label,
-                "alpha": alpha,
-            }
-            plans.append((cell, groups, rule))
-    rows = []
-    for cell, groups, rule in plans:
-        rates = exact.evaluate(exact.integral_for(groups, rule, tolerance))
-        row = cell | {
-            "fdr": rates.value,
-            "fdr_error": rates.error,
-            "ratio": rates.value / rule.alpha,
+    where = deployment(workers, cluster, scheduler, client, wait)
+    job = _Exact(Simulation(sweep, identify(sweep)), tolerance, limit)
+    cells, keys = [], []
+    for place in range(np.prod(sweep.shape)):  # a cell too large is refused before any work
+        groups, rule = job.problem(place)
+        cutoffs = exact.planned(groups, rule, tolerance).cutoffs
+        point, column = divmod(place, len(sweep.columns))
+        places = np.unravel_index(point, [len(axis.labels) for axis in sweep.grid.dimensions] or 1)
+        cell = {a.name: a.labels[i] for a, i in zip(sweep.grid.dimensions, places, strict=False)}
+        label, alpha = sweep.columns[column]
+        cell |= {"m": groups.m, "m0": groups.m0, "procedure": label, "alpha": alpha}
+        is_bh = rule.procedure.name == "bh"
+        values = {
+            name: b.value(alpha, groups.m, groups.m0) if is_bh else np.nan
+            for name, b in BOUNDS.items()
         }
-        row |= {key: value for key, value in vars(rates).items() if key not in ("value", "error")}
-        is_bh = cell["procedure"] == "bh"
-        if limit:
+        cells.append((cell, values if bounds else {}))
+        keys.append(
+            fingerprint(
+                [groups.model_table(), groups.is_null, cutoffs, alpha, is_bh, tolerance, limit]
+            )
+        )
+    rows: list[dict[str, float]] = run_all(job, keys, where, progress, "cells")
+    return pd.DataFrame([cell | row | more for (cell, more), row in zip(cells, rows, strict=True)])
+
+
+@dataclass(frozen=True)
+class _Exact:
+    simulation: Simulation
+    tolerance: float
+    limit: bool
+
+    def check_alike(self) -> None:
+        self.simulation.check_alike()
+
+    def problem(self, place: int) -> tuple[Groups, Rule]:
+        sweep = self.simulation.sweep
+        point, column = divmod(place, len(sweep.columns))
+        procedure, alpha = sweep.methods[column].rules[0]
+        exact.Settings(alpha=alpha, tolerance=self.tolerance)
+        rule = exact.step_up_rule(procedure, alpha)
+        return exact.one_factor_groups(sweep.grid.model(point), alpha), rule
+
+    def __call__(self, place: int) -> dict[str, Any]:
+        groups, rule = self.problem(place)
+        rates = vars(exact.evaluate(exact.integral_for(groups, rule, self.tolerance))).copy()
+        fdr, error = rates.pop("value"), rates.pop("error")
+        row = {"fdr": fdr, "fdr_error": error, "ratio": fdr / rule.alpha, **rates}
+        if self.limit:
+            is_bh = rule.procedure.name == "bh"
             found = limit_fdr(groups, rule.alpha) if is_bh else (np.nan, np.nan)
             row["fdr_limit"], row["fdr_limit_error"] = found
-        for name, bound in BOUNDS.items() if bounds else ():
-            row[name] = bound.value(rule.alpha, groups.m, groups.m0) if is_bh else np.nan
-        rows.append(row)
-    return pd.DataFrame(rows)
+        return row

@@ -1,19 +1,22 @@
-"""The driver's view of a Dask cluster: how many threads it has, and tasks sent to them."""
+"""The one way onto Dask: a job's tasks, run with checks, retries, patience and signals."""
 
 import logging
 import math
 import time
 import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, Generic
 
 from distributed import Client, KilledWorker
+from threadpoolctl import threadpool_limits
 
+from mcflow.clusters import Deployment
 from mcflow.errors import InputError, McflowError
-from mcflow.runner.plan import Task
-from mcflow.runner.tasks import Parcel, Result, check_worker, run_task, this_build
-from mcflow.sweep import Sweep
+from mcflow.runner.interrupts import deferred_signals
+from mcflow.runner.parcel import Job, Parcel, Result, Task, run_task, this_build
 
 log = logging.getLogger(__name__)
 
@@ -23,62 +26,94 @@ SMALL_PARCEL = 2**15
 MAX_DEATHS = 5
 
 
-class Fleet:
-    def __init__(self, client: Client, sweep: Sweep, patience: float) -> None:
+@contextmanager
+def launched(job: Job[Task, Result], where: Deployment) -> Iterator["Fleet[Task, Result]"]:
+    with threadpool_limits(1), where.connect() as client, deferred_signals() as raise_if_signalled:
+        fleet = Fleet(client, job, where.wait, raise_if_signalled)
+        try:
+            yield fleet
+        finally:
+            fleet.cancel()
+
+
+class Fleet(Generic[Task, Result]):
+    def __init__(
+        self,
+        client: Client,
+        job: Job[Task, Result],
+        patience: float,
+        raise_if_signalled: Callable[[], None],
+    ) -> None:
         self._client, self._patience = client, patience
+        self._raise_if_signalled = raise_if_signalled
         self._executor = client.get_executor(pure=False)
-        self._parcel = Parcel.of(sweep)
+        self._parcel: Parcel[Task, Result] = Parcel.of(job)
         self._sent: Any = None
-        self._running: dict[Future[Any], Task] = {}
+        self._running: dict[Future[Any], tuple[Task, int]] = {}
         self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
         self._counted = self._warned = -math.inf
         self._staffed = time.monotonic()
+        self._wake_up = client.submit(int, pure=False)  # an adaptive cluster waits for a task
         self.threads = 0
-
-    @property
-    def is_idle(self) -> bool:
-        return not self._running
-
-    @property
-    def has_room(self) -> bool:
-        """Each thread has one task to run and one in hand."""
-        return len(self._running) < 2 * self.threads
 
     @property
     def task_seconds(self) -> float:
         return max(1.0, SECONDS_A_THREAD * self.threads)
 
-    def submit(self, stage: str, task: Task) -> None:
-        limit = 3 * self.task_seconds
-        future = self._executor.submit(run_task, self._sent, stage, task.work, limit)
-        self._running[future] = task
+    def results(
+        self,
+        next_task: Callable[[], Task | None],
+        meanwhile: Callable[[], None] = lambda: None,
+        depth: int = 2,
+    ) -> Iterator[tuple[Task, Result]]:
+        """Each task with its result, as they finish, until none is running and there is no next.
+
+        A task is asked for only when a thread has fewer than `depth`, and after the results so
+        far were handed over, so it may depend on them.
+        """
+        while True:
+            self._raise_if_signalled()
+            meanwhile()
+            self._count_threads()
+            while self._sent and len(self._running) < max(depth * self.threads, 1):
+                if (task := next_task()) is None:
+                    break
+                self._submit(task, 0)
+            if self._sent and not self._running:
+                return
+            yield from self._collect()
+
+    def _submit(self, task: Task, deaths: int) -> None:
+        future = self._executor.submit(run_task, self._sent, task)
+        self._running[future] = task, deaths
         future.add_done_callback(self._finished.put)
 
-    def next_finished(self) -> tuple[Task, Result | None] | None:
-        """A task and its result, which is None if its workers died; or None after a short wait."""
+    def _collect(self) -> Iterator[tuple[Task, Result]]:
+        """What finishes within a short wait."""
         try:
             future = self._finished.get(timeout=0.2)
         except Empty:
-            return None
-        task = self._running.pop(future)
+            return
+        task, deaths = self._running.pop(future)
         if future.cancelled():
             raise McflowError("the Dask scheduler dropped a task; it may have gone away")
-        if isinstance(future.exception(), KilledWorker) and task.deaths < MAX_DEATHS:
-            return task, None  # walltimes and pre-emption count against a task, too
-        if error := future.exception():
+        if isinstance(future.exception(), KilledWorker) and deaths < MAX_DEATHS:
+            self._submit(task, deaths + 1)  # walltimes and pre-emption count against a task, too
+        elif error := future.exception():
             raise McflowError(f"a task failed on the cluster: {error}") from error
-        if isinstance(result := future.result(), McflowError):
+        elif isinstance(result := future.result(), McflowError):
             raise result
-        return task, result
+        else:
+            yield task, result
 
-    def count_threads(self) -> None:
+    def _count_threads(self) -> None:
         now = time.monotonic()
         if self.threads and now - self._counted < 1:
             return
         try:
             self.threads, self._counted = self._client.scheduler_info(0)["total_threads"], now
             is_connected = self._client.status == "running"
-        except OSError:
+        except (OSError, KeyError):
             is_connected = False
         if not is_connected:
             raise McflowError("lost the connection to the Dask scheduler")
@@ -100,13 +135,11 @@ class Fleet:
         try:
             self._client.run_on_scheduler(this_build)
             who = "a worker"
-            replies = self._client.run(check_worker, self._parcel)
-        except OSError:  # one has just gone; the others check again with their first task
+            self._client.run(this_build)
+        except OSError:  # one has just gone
             return
         except Exception as error:  # a worker's arrives as a bare Exception
             raise InputError(f"{who} does not have this mcflow: {error}") from None
-        for refusal in filter(None, replies.values()):
-            raise refusal
 
     def _send_parcel(self) -> Any:
         self._check_installations()
@@ -118,5 +151,5 @@ class Fleet:
             return self._client.submit(_unchanged, self._parcel, pure=False)
 
 
-def _unchanged(parcel: Parcel) -> Parcel:
+def _unchanged(parcel: Parcel[Task, Result]) -> Parcel[Task, Result]:
     return parcel

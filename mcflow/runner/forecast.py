@@ -5,11 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from mcflow.runner.driver import Simulation
 from mcflow.runner.plan import SHARING_POINTS, Plan, Task
-from mcflow.runner.tasks import compute
+from mcflow.store.growth import Edits
 from mcflow.store.ledger import Ledger
 from mcflow.store.location import Location
 from mcflow.sweep import Sweep
+from mcflow.sweep.simulate import simulate
 
 SAMPLED_RUNS = 12
 SECONDS_A_LANE = 0.2
@@ -25,11 +27,11 @@ class Forecast:
     core_hours: float
 
 
-def forecast(sweep: Sweep, location: Location) -> Forecast:
-    sweep.check()
+def forecast(sweep: Sweep, location: Location, edits: Edits) -> Forecast:
+    identities = Simulation.checked(sweep).identities
     with location.reporting("read"):
-        ledger = Ledger(location, sweep)
-    done, due = ledger.done("main"), ledger.due("main")
+        ledger = Ledger(location, sweep, identities, edits)
+    done, due = ledger.next_span("main")[0], ledger.due["main"]
     pending = np.flatnonzero((done < due).any(axis=1))
     # Neighbours are timed together, since they share their noise.
     runs = np.arange(pending.size) // SHARING_POINTS
@@ -38,7 +40,8 @@ def forecast(sweep: Sweep, location: Location) -> Forecast:
     sampled_due[pending[chosen]] = due[pending[chosen]]
     with threadpool_limits(1):
         seconds = sum(_seconds(sweep, task) for task in Plan(sweep, done, sampled_due).lanes())
-    numbers = len(ledger.sums) * sweep.metrics.slots + 2 * len(sweep.metrics.of_rules) + 1
+    metrics, slots = sweep.row_shape
+    numbers = (len(ledger.sums) * slots + 2) * metrics + 3
     return Forecast(
         cells=done.size,
         replicates_left=int(np.maximum(due - done, 0).sum(dtype=float)),
@@ -48,6 +51,6 @@ def forecast(sweep: Sweep, location: Location) -> Forecast:
 
 
 def _seconds(sweep: Sweep, task: Task) -> float:
-    compute(sweep, "main", task.lane.work(task.start, task.start + 1), 0)  # compile and factor
-    result = compute(sweep, "main", task.work, SECONDS_A_LANE)
+    simulate(sweep, "main", task.lane.work(task.start, task.start + 1), 0)  # compile and factor
+    result = simulate(sweep, "main", task.work, SECONDS_A_LANE)
     return result.seconds * (task.stop - task.start) / (result.reached - task.start)

@@ -1,7 +1,9 @@
 """Tests of all pairwise correlations, as plain array code. Real data is a batch of one."""
 
-from mcflow.statistics.bootstrap import BootstrapDraws, MultiplierDraws
-from mcflow.statistics.correlations import (
+from mcflow.statistics.nulls.asymptotic import LimitDraws
+from mcflow.statistics.nulls.bootstrap import BootstrapDraws, MultiplierDraws
+from mcflow.statistics.nulls.noise import draw_keys
+from mcflow.statistics.pairwise.correlations import (
     correlation_matrix,
     dual_matrix,
     from_upper,
@@ -10,10 +12,8 @@ from mcflow.statistics.correlations import (
     standardise,
     upper,
 )
-from mcflow.statistics.limit import LimitDraws
-from mcflow.statistics.noise import draw_keys
-from mcflow.statistics.pair_statistics import STATISTICS, omega
-from mcflow.statistics.pair_test import PairTest, pair_evidence
+from mcflow.statistics.pairwise.pair_statistics import STATISTICS, omega
+from mcflow.statistics.pairwise.pair_test import PairTest, pair_evidence
 
 __all__ = [
     "STATISTICS",

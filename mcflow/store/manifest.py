@@ -2,14 +2,20 @@
 
 import json
 import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from mcflow.errors import InputError
 from mcflow.store.location import Location, StoreError
 
-FORMAT = 1
+FORMAT = 2
 PRIVATE = "_mcflow"
 ROOT = "zarr.json"
+JOURNAL = "journal.jsonl"
+PROBE_FILES = (JOURNAL, f"{JOURNAL}.lock", "candidates.csv", "leader.toml")
+"""A probe of format 1 is a folder of these."""
 Manifest = dict[str, Any]
 
 
@@ -25,7 +31,7 @@ def from_attributes(attributes: dict[str, Any]) -> Manifest:
         )
     if zlib.crc32(attributes["mcflow"].encode()) != attributes["mcflow_crc32"]:
         raise ValueError("the manifest does not match its checksum")
-    return json.loads(attributes["mcflow"])
+    return json.loads(attributes["mcflow"]) | {"format": attributes["mcflow_format"]}
 
 
 def read_manifest(location: Location, key: str = ROOT) -> Manifest | None:
@@ -42,7 +48,8 @@ def committed_manifest(location: Location) -> Manifest | None:
     """For a writer: the root's manifest, or else its copy; None where nothing was committed."""
     names = location.names()
     if PRIVATE not in names:
-        others = [name for name in names if name not in (".DS_Store", ".gitkeep")]
+        ours = (".DS_Store", ".gitkeep", *(PROBE_FILES if JOURNAL in names else ()))
+        others = [name for name in names if name not in ours]
         if others or location.fs.isfile(location.root):
             raise InputError(f"{location.name} holds something other than an mcflow store")
         return None
@@ -50,3 +57,25 @@ def committed_manifest(location: Location) -> Manifest | None:
     if manifest is None and (ROOT in names or ROOT in location.names(PRIVATE)):
         raise StoreError(f"the manifest of {location.name} is damaged; run into a new store")
     return manifest
+
+
+def layout_of(manifest: Manifest) -> object:
+    """It changes with every extension, and when another store takes this one's place."""
+    return manifest.get("id"), manifest["generation"]
+
+
+def fingerprints(manifest: Manifest, labels: Mapping[str, Sequence[Any]]) -> np.ndarray:
+    """For each combination of the labels, a checksum of what coordinates do not say: the seed,
+    the matrices and the code. It stays with a cell when cubes are joined."""
+
+    def checksum(identity: Mapping[str, Any] | None) -> int:
+        return zlib.crc32(f"{identity['digest']}{identity.get('code')}".encode()) if identity else 0
+
+    identities = manifest["identities"]
+    total = np.array(zlib.crc32(json.dumps(manifest["fixed"]).encode()))
+    for axis in identities.keys() - labels.keys():
+        theirs = (one for one in identities[axis].values() if axis != "estimator" or "code" in one)
+        total = total + sum(map(checksum, theirs))
+    for axis, values in labels.items():
+        total = np.add.outer(total, [checksum(identities.get(axis, {}).get(x)) for x in values])
+    return (total % 2**31).astype(np.int32)

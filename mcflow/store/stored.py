@@ -6,23 +6,23 @@ import numpy as np
 import zarr
 
 from mcflow.arrays import Floats
-from mcflow.store.arrays import ArraySpec, Draft, regions
+from mcflow.store.draft import ArraySpec, Draft, regions
 from mcflow.store.location import Location
 from mcflow.store.manifest import PRIVATE, Manifest
 
 
 def sums_spec(manifest: Manifest) -> ArraySpec:
     """A cell's count and its sums are in one chunk, so that they cannot disagree."""
-    shape = tuple(manifest["shape"])
-    return ArraySpec(shape, (*manifest["chunks"], *shape[-2:]), float)
+    shape, chunks = tuple(manifest["shape"]), manifest["chunks"]
+    return ArraySpec(shape, (*chunks, *shape[len(chunks) :]), float)
 
 
 def read_sums(location: Location, manifest: Manifest, stage: str) -> tuple[Floats, int]:
-    """Sums of shape (points, columns, slots), with zeros for damaged chunks; and their number."""
+    """Sums of shape (points, columns, ...), with zeros for damaged chunks; and their number."""
     spec = sums_spec(manifest)
     array = Draft(location, PRIVATE, manifest["generation"]).add(stage, spec)
-    sums, damaged = np.zeros(spec.shape), 0
-    for region in regions(spec.shape[:-2], manifest["chunks"]):
+    sums, damaged, grid = np.zeros(spec.shape), 0, spec.shape[: len(manifest["chunks"])]
+    for region in regions(grid, manifest["chunks"]):
         try:
             chunk = np.asarray(array[region])
         except ValueError:  # a wrong checksum
@@ -31,7 +31,7 @@ def read_sums(location: Location, manifest: Manifest, stage: str) -> tuple[Float
             damaged += 1
         else:
             sums[region] = chunk
-    return sums.reshape(math.prod(spec.shape[:-2]), *spec.shape[-2:]), damaged
+    return sums.reshape(math.prod(grid), *spec.shape[len(grid) :]), damaged
 
 
 def read_input(location: Location, digest: str) -> np.ndarray:

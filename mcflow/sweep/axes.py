@@ -1,15 +1,15 @@
 """One key of a spec with its values, as the cube and the store see it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
-from mcflow.catalogue import Catalogue
 from mcflow.errors import InputError
-from mcflow.sweep.fingerprint import fingerprint
 
 Label = bool | int | float | str
+TABLES = (("procedure", "alpha"), ("estimator",))
+"""The dimensions of each kind of method."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,6 @@ class Axis:
     values: list[Any]
     is_dimension: bool
     """False for a scalar."""
-    digests: dict[str, str]
-    """For each label that does not say all: a file's, a matrix's, a plug-in's."""
     is_coordinate: bool = True
     """False for a value, such as a mean vector, that is only recorded."""
 
@@ -31,20 +29,22 @@ class Axis:
         name: str,
         values: Iterable[Any],
         is_dimension: bool,
-        describe: Callable[[Any], tuple[Label, str | None]] = lambda value: (value, None),
+        label_of: Callable[[Any], Label] = lambda value: value,
     ) -> "Axis":
-        """`describe` gives a value's label, and its digest if it needs one."""
         try:
-            rows = sorted(((*describe(value), value) for value in values), key=lambda row: row[0])
+            rows = sorted(((label_of(value), value) for value in values), key=lambda row: row[0])
         except TypeError:
             raise InputError(f"{name}: the values must be all numbers or all names") from None
         if not rows:
             raise InputError(f"{name}: the list is empty")
-        for (label, *_), (following, *_) in pairwise(rows):
+        for (label, _), (following, _) in pairwise(rows):
             if label == following:
                 raise InputError(f"{name}: {label!r} is listed twice")
-        digests = {str(label): digest for label, digest, _ in rows if digest}
-        return cls(name, [row[0] for row in rows], [row[2] for row in rows], is_dimension, digests)
+        return cls(name, [row[0] for row in rows], [row[1] for row in rows], is_dimension)
+
+    @property
+    def items(self) -> dict[Any, Any]:
+        return dict(zip(self.labels, self.values, strict=True))
 
     def position(self, label: Any) -> int:
         if label not in self.labels:
@@ -52,15 +52,6 @@ class Axis:
         return self.labels.index(label)
 
 
-def describe_entry(catalogue: Catalogue, entry: Any) -> tuple[str, str | None]:
-    """A built-in's name says all. Anything else also gets a digest of its code and options."""
-    label = catalogue.label(entry)
-    if isinstance(entry, str) and label in catalogue.homes:
-        return label, None
-    return label, fingerprint(_with_plug_ins(catalogue, entry))
-
-
-def _with_plug_ins(catalogue: Catalogue, entry: Any) -> Any:
-    if isinstance(entry, dict):
-        return {key: _with_plug_ins(catalogue, entry[key]) for key in entry if key != "label"}
-    return catalogue.find(entry) if isinstance(entry, str) and ":" in entry else entry
+def columns(labels: Mapping[str, Sequence[Label]]) -> list[tuple[Any, ...]]:
+    """The order of a point's cells: each (procedure, alpha), then each (estimator,)."""
+    return [cell for table in TABLES for cell in product(*(labels.get(key, ()) for key in table))]

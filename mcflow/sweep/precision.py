@@ -5,15 +5,17 @@ rule that looked at the cell's own replicates would stop on lucky runs, and bias
 """
 
 import math
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from mcflow.arrays import Floats, Ints
+from mcflow.contracts import Metric
 from mcflow.errors import unknown
-from mcflow.metrics import OBSERVATIONS, REPLICATES, Metric
-from mcflow.record import Listed, Real, Record
+from mcflow.inputs.record import Listed, Real, Record
+from mcflow.metrics.sums import OBSERVATIONS, REPLICATES, estimate
 
 MARGIN = 4.0
 """In standard errors of the pilot's variance."""
@@ -36,16 +38,17 @@ class Precision(Record):
         size = max(1024, math.ceil(MARGIN / self.se))
         return size if size < cap else 0
 
-    def needed(self, pilot: Floats, metrics: list[Metric], cap: int) -> Ints:
-        """Replicates for each cell, given rows of the pilot's sums; the cap until that is done."""
-        n, needed = pilot[..., REPLICATES], np.zeros(pilot.shape[:-1])
+    def needed(self, pilot: Floats, metrics: Sequence[Metric[Any]], cap: int) -> Ints:
+        """Replicates for each cell, given its pilot's sums; the cap until that is done."""
+        size, needed = self.pilot_size(cap), np.zeros(pilot.shape[:-2])
         for place, metric in enumerate(metrics):
+            rows = pilot[..., place, :]
             if metric.name in self.metric:
-                _, se = metric.estimate(pilot, place)
-                needed = np.fmax(needed, _variance_bound(se**2 * n, n, pilot[..., OBSERVATIONS]))
-        enough = np.maximum(np.ceil(needed / self.se**2), n)
-        is_done = (n > 0) & (n == self.pilot_size(cap))
-        return np.where(is_done, np.minimum(enough, cap), cap).astype(np.int64)
+                n, (_, se) = rows[..., REPLICATES], estimate(metric, rows)
+                bound = _variance_bound(se**2 * n, n, rows[..., OBSERVATIONS])
+                needed = np.fmax(needed, np.where(n < size, np.inf, bound))
+        enough = np.clip(np.ceil(needed / self.se**2), size or cap, cap)
+        return enough.astype(np.int64)
 
 
 def _variance_bound(variance: Floats, n: Floats, observations: Floats) -> Floats:

@@ -1,80 +1,78 @@
 """The spec of a sweep, from TOML or from Python."""
 
 import os
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
 from mcflow import pi0, procedures
 from mcflow.arrays import Floats, Ints
+from mcflow.contracts import NULL_DRAWS, Method, Metric, Needs, Rule, Sampler
+from mcflow.covariance.dense import check_dense_size
 from mcflow.errors import InputError, explained
-from mcflow.metrics import ESTIMATOR_METRICS, Metric, Metrics
+from mcflow.inputs import defaults
+from mcflow.inputs.record import Array, Count, Integer, Level, Listed, Record
+from mcflow.metrics.builtin import OF_ESTIMATORS
+from mcflow.metrics.counts import Counts
+from mcflow.metrics.sums import REPLICATES, SLOTS
+from mcflow.metrics.wanted import CustomMetric, Metrics
 from mcflow.models.base import Model
-from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
-from mcflow.record import Array, Count, Integer, Level, Listed, Record, as_list
-from mcflow.simulate import Method
-from mcflow.sweep.axes import Axis, describe_entry
+from mcflow.samplers import choose
+from mcflow.sweep import view
+from mcflow.sweep.axes import TABLES, Axis, columns
 from mcflow.sweep.grid import Grid, check_cells
+from mcflow.sweep.loading import read_keys, resolved
 from mcflow.sweep.precision import Precision
-from mcflow.toml import read_toml
+from mcflow.sweep.view import Table, Variable
+from mcflow.sweep.witness import Trial, made_up_setting
 
 MAX_METHODS = 10_000
-MAX_SUMS_BYTES = 4 * 2**30
-
-
-class Table(NamedTuple):
-    """The columns of the procedures, or of the estimators, and what is measured in them."""
-
-    dimensions: tuple[str, ...]
-    columns: slice
-    metrics: list[Metric]
+MAX_SUMS_BYTES = 8 * 2**30
 
 
 class Sweep(Record):
     """A cell is one model of the grid with one method: a procedure at a level, or an estimator."""
 
-    seed: Integer = 0
+    main_stage: ClassVar[str] = "main"
+    """The stage that `replicates` is for."""
+
+    seed: Integer = defaults.SEED
     replicates: Annotated[Count, Field(le=10**15)] = 10_000
-    alpha: Listed[Level] = (0.05,)
+    alpha: Listed[Level] = (defaults.ALPHA,)
     procedures: Listed[Any] = ()
     estimators: Listed[Any] = ()
-    resamples: Annotated[Count, Field(le=10**7)] = 1000
+    resamples: Annotated[Count, Field(le=10**7)] = defaults.RESAMPLES
     model: dict[str, Any]
     metrics: Metrics = Metrics()
     precision: Precision | None = None
     files: dict[str, Array] = Field(default_factory=dict, repr=False)
     """The numbers in each file that the model names. `load` reads them."""
+    named_baselines: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """Likewise the plug-ins that `metrics.baseline` names."""
 
     @model_validator(mode="before")
     @classmethod
     def _bh_by_default(cls, keys: dict[str, Any]) -> dict[str, Any]:
-        return keys if {"procedures", "estimators"} & keys.keys() else {**keys, "procedures": "bh"}
+        is_given = {"procedures", "estimators"} & keys.keys()
+        return keys if is_given else {**keys, "procedures": defaults.PROCEDURE}
 
     @classmethod
-    def load(
-        cls, spec: "Sweep | Mapping[str, Any] | str | os.PathLike[str]", **changes: Any
-    ) -> "Sweep":
+    def load(cls, spec: "Spec", folder: Path | None = None, /, **changes: Any) -> Self:
         """Parse a spec, with those `changes` to its top-level keys that are not None. Files and
-        plug-in modules are looked for beside a spec file."""
-        folder = Path()
-        if isinstance(spec, str | os.PathLike):
-            folder, spec = Path(spec).parent, read_toml(spec)
-            if str(folder.resolve()) not in sys.path:
-                sys.path.append(str(folder.resolve()))
-        elif not isinstance(spec, Sweep | Mapping):
-            raise InputError(f"a spec is a path, a dict or a Sweep, not {type(spec).__name__}")
-        keys = dict(spec) | {key: value for key, value in changes.items() if value is not None}
+        plug-in modules are looked for in `folder`, which by default is that of a spec file."""
+        keys, own_folder = read_keys(spec)
+        keys |= {key: value for key, value in changes.items() if value is not None}
         if isinstance(keys.get("model"), Mapping):
-            for key in keys["model"].keys() & cls.model_fields.keys() - {"seed"}:
+            for key in keys["model"].keys() & Sweep.model_fields.keys() - {"seed"}:
                 raise InputError(f"'{key}' is under [model]; move it above that line")
-            keys["files"] = _read_files(keys["model"], folder, keys.get("files", {}))
-        return cls(**keys)
+        return cls(**resolved(keys, folder or own_folder))
 
     @cached_property
     def grid(self) -> Grid:
@@ -85,10 +83,10 @@ class Sweep(Record):
         """`procedure` and `alpha`, `estimator`, or all three."""
         axes = []
         if self.procedures:
-            axes.append(_entries("procedure", procedures.PROCEDURES, self.procedures))
+            axes.append(Axis.of("procedure", self.procedures, True, procedures.PROCEDURES.label))
             axes.append(Axis.of("alpha", self.alpha, True))
         if self.estimators:
-            axes.append(_entries("estimator", pi0.ESTIMATORS, self.estimators))
+            axes.append(Axis.of("estimator", self.estimators, True, pi0.ESTIMATORS.label))
         if not axes:
             raise InputError("procedures: the list is empty")
         return {axis.name: axis for axis in axes}
@@ -107,22 +105,72 @@ class Sweep(Record):
         return {label(name): label(baseline) for name, baseline in pairs.items()}
 
     @cached_property
+    def entries(self) -> dict[str, dict[str, Any]]:
+        """By label: the procedures with their baselines, the estimators and the user's metrics."""
+        listed = {name: axis.items for name, axis in self.method_axes.items()}
+        baselines = {name: self.named_baselines.get(name, name) for name in self.baselines.values()}
+        names = [metric.name for metric in self.custom_metrics]
+        return {
+            "procedure": baselines | listed.get("procedure", {}),
+            "estimator": listed.get("estimator", {}),
+            "metric": dict(zip(names, self.metrics.custom, strict=False)),
+        }
+
+    @cached_property
+    def columns(self) -> list[tuple[Any, ...]]:
+        return columns({name: axis.labels for name, axis in self.method_axes.items()})
+
+    @cached_property
     def methods(self) -> list[Method]:
-        """The columns of a point: each procedure at each level, then each estimator."""
-        axes, methods = self.method_axes, []
-        if self.procedures:
-            named = dict(zip(axes["procedure"].labels, axes["procedure"].values, strict=True))
-            entries = {name: name for name in self.baselines.values()} | named
-            built = {label: procedures.build(entry) for label, entry in entries.items()}
-            for label in named:
-                baseline = built.get(self.baselines.get(label, ""))
-                methods += [
-                    Method(Rule(built[label], alpha), baseline and Rule(baseline, alpha))
-                    for alpha in axes["alpha"].values
-                ]
-        if self.estimators:
-            methods += [Method(pi0.build(entry)) for entry in axes["estimator"].values]
-        return methods
+        """One for each column."""
+        built = {name: procedures.build(entry) for name, entry in self.entries["procedure"].items()}
+
+        def method(label: str, alpha: float | None = None) -> Method:
+            if alpha is None:
+                return Method(estimator=pi0.build(self.entries["estimator"][label]))
+            baseline = built.get(self.baselines.get(label, ""))
+            return Method(Rule(built[label], alpha), Rule(baseline, alpha) if baseline else None)
+
+        return [method(*column) for column in self.columns]
+
+    @cached_property
+    def custom_metrics(self) -> list[CustomMetric]:
+        return [CustomMetric(entry) for entry in self.metrics.custom if self.procedures]
+
+    @cached_property
+    def rule_metrics(self) -> list[Metric[Counts]]:
+        return [*self.metrics.built_in, *map(self._with_range, self.custom_metrics)]
+
+    def _with_range(self, custom: CustomMetric) -> Metric[Counts]:
+        """One that gives booleans is a rate."""
+        setting = made_up_setting(*self.grid.model(0).setting, self.alpha[0])
+        with suppress(Exception):  # a real fault shows on real data
+            if Trial.of(custom.name, custom).output(setting).dtype == bool:
+                return replace(custom.metric, range=(0, 1))
+        return custom.metric
+
+    @cached_property
+    def metric_needs(self) -> Needs:
+        return frozenset().union(*(metric.needs for metric in self.rule_metrics))
+
+    @cached_property
+    def needs(self) -> Needs:
+        return self.metric_needs.union(*(method.needs for method in self.methods))
+
+    @cached_property
+    def specimens(self) -> dict[tuple[str, int], Method]:
+        """One method for each label, since its level has no bearing on how it is run."""
+        pairs = zip(self.columns, self.methods, strict=True)
+        return {(column[0], len(column)): method for column, method in pairs}
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        rules, (of_rules, of_estimators) = len(self.procedures) * len(self.alpha), TABLES
+        tables = [
+            Table(of_rules, slice(0, rules), self.rule_metrics),
+            Table(of_estimators, slice(rules, None), OF_ESTIMATORS),
+        ]
+        return [table for table in tables if table.dimensions[0] in self.method_axes]
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -130,22 +178,45 @@ class Sweep(Record):
         return self.grid.size, len(self.procedures) * len(self.alpha) + len(self.estimators)
 
     @property
-    def tables(self) -> list[Table]:
-        rules = len(self.procedures) * len(self.alpha)
-        tables = [
-            Table(("procedure", "alpha"), slice(0, rules), self.metrics.of_rules),
-            Table(("estimator",), slice(rules, None), list(ESTIMATOR_METRICS)),
-        ]
-        return [table for table in tables if table.dimensions[0] in self.method_axes]
+    def row_shape(self) -> tuple[int, int]:
+        """That of a cell's sums."""
+        return max(len(table.metrics) for table in self.tables), SLOTS
 
-    def targets(self, pilot: Floats) -> Ints:
-        """The replicates that cells are to get under `precision`, from their pilot's sums."""
-        assert self.precision
+    @property
+    def stages(self) -> tuple[str, ...]:
+        """Each has its own random numbers, and may depend on the results of those before."""
+        return ("pilot", "main") if self.precision else ("main",)
+
+    def due(self, stage: str, sums: Mapping[str, Floats], earlier: Mapping[str, Ints]) -> Ints:
+        """The replicates that each cell is to reach, given those of the `earlier` stages."""
+        if self.precision is None:
+            return np.broadcast_to(self.replicates, self.shape)
+        if stage == "pilot":
+            return np.broadcast_to(self.precision.pilot_size(self.replicates), self.shape)
         needed = [
-            self.precision.needed(pilot[..., table.columns, :], table.metrics, self.replicates)
+            self.precision.needed(sums["pilot"][:, table.columns], table.metrics, self.replicates)
             for table in self.tables
         ]
-        return np.concatenate(needed, axis=-1)
+        held = sums[stage][..., 0, REPLICATES].astype(np.int64)  # a longer pilot may ask for fewer
+        return np.maximum(np.concatenate(needed, axis=-1), held)
+
+    def coordinates(self) -> Iterator[Variable]:
+        yield from view.coordinates([*self.grid.axes, *self.method_axes.values()], self.tables)
+        if clips := [method.estimator.clip for method in self.methods if method.estimator]:
+            yield Variable("clipped", ("estimator",), np.array(clips), "estimates are clipped to 1")
+
+    def variables(
+        self, points: Ints, sums: Mapping[str, Floats], due: Mapping[str, Ints]
+    ) -> Iterator[Variable]:
+        """For some points, from each stage's sums and dues there."""
+        for table, prefix in zip(self.tables, ("", "estimator_"), strict=False):
+            shape = -1, *(len(self.method_axes[name].labels) for name in table.dimensions)
+            rows = sums["main"][:, table.columns, : len(table.metrics)]
+            target = due["main"][:, table.columns].reshape(shape) if self.precision else None
+            yield from view.variables(table, prefix, rows.reshape(*shape, *rows.shape[2:]), target)
+
+    def sampler(self, model: Model, method: Method) -> Sampler:
+        return choose(model, method, self.metric_needs)
 
     def check(self) -> None:
         """Refuse all that can be refused before any work starts."""
@@ -159,25 +230,32 @@ class Sweep(Record):
         check_cells(points * columns)
         if columns > MAX_METHODS:
             raise InputError(f"{columns:,} procedures times levels; the limit is {MAX_METHODS:,}")
-        if (size := 8 * points * columns * self.metrics.slots) > MAX_SUMS_BYTES:
+        if (size := 8 * SLOTS * points * columns * self.row_shape[0]) > MAX_SUMS_BYTES:
             raise InputError(
                 f"metrics: their sums would take {size / 2**30:.1f} GiB; the limit is"
                 f" {MAX_SUMS_BYTES // 2**30}. Ask for fewer bins or cells"
             )
-        applied = [method.applied for method in self.methods]
-        for rule in [*applied, *(method.baseline for method in self.methods)]:
-            if isinstance(rule, Rule) and hasattr(rule.procedure, "needs"):
+        for method in self.methods:
+            for rule in method.rules:
                 self._check_null_draws(rule)
         if self.precision:
             self.precision.check({metric.name for table in self.tables for metric in table.metrics})
-        self.grid.check(applied)
+
+        def check_model(model: Model) -> None:
+            model.check(self.methods)
+            for method in self.specimens.values():
+                self.sampler(model, method)
+            if "sigma" in self.needs:
+                check_dense_size(model.setting[0])
+
+        self.grid.check(check_model)
 
     def _check_null_draws(self, rule: Rule) -> None:
-        name, needs = procedures.PROCEDURES.label(rule.procedure), rule.procedure.needs
-        if needs and needs not in self.grid.model_class.nulls:
+        name, needs = rule.procedure.name, rule.procedure.needs & NULL_DRAWS
+        for missing in needs - self.grid.model_class.nulls:
             raise InputError(
-                f"procedures: '{name}' needs {needs} draws from the joint null, which a"
-                f" {self.grid.kind[0]} model does not have"
+                f"procedures: '{name}' needs {missing} draws from the joint null, which a"
+                f" {self.grid.kind.labels[0]} model does not have"
             )
         if needs and rule.alpha * (self.resamples + 1) < 1:
             raise InputError(
@@ -200,16 +278,4 @@ class Sweep(Record):
         return Block(self.seed, 0, 1, self.resamples, stage)
 
 
-def _entries(name: str, catalogue: Any, entries: tuple[Any, ...]) -> Axis:
-    return Axis.of(name, entries, True, lambda entry: describe_entry(catalogue, entry))
-
-
-def _read_files(model: Mapping[str, Any], folder: Path, known: Mapping[str, Any]) -> dict[str, Any]:
-    files = dict(known)
-    for key in ("covariance_file", "concentration_file", "recording_file"):
-        for name in set(map(str, as_list(model.get(key, [])))) - files.keys():
-            from mcflow import readers
-
-            read = readers.read_series if key == "recording_file" else readers.read_matrix
-            files[name] = np.asarray(read(folder / Path(name).expanduser()))
-    return files
+Spec = Sweep | Mapping[str, Any] | str | os.PathLike[str]

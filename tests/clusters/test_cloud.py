@@ -125,3 +125,12 @@ def test_the_kubernetes_manifests_fit_their_schemas():
     jsonschema.Draft4Validator(schema).validate(cluster)
     cluster["spec"]["worker"]["replicas"] = "many"
     assert not jsonschema.Draft4Validator(schema).is_valid(cluster)
+
+
+def test_a_probe_on_s3(s3_store, client):
+    words = "probe", "-o", s3_store, "--leaders", 1, "--m", 4, "--block-m", 50, "--workers", 1
+    for candidates in (5, 8):
+        assert cli(*words, "--candidates", candidates).exit_code == 0
+    local = mcflow.probe(candidates=8, leaders=1, m=4, block_m=50, client=client)
+    assert_same_numbers(xr.open_zarr(s3_store), local.cube)
+    assert Location(s3_store).read("leader.toml").startswith(b"seed")

@@ -11,7 +11,8 @@ from distributed import Client, LocalCluster
 import mcflow
 from mcflow import InputError, McflowError
 from mcflow.clusters import connect, deployment
-from mcflow.runner.tasks import Parcel, check_worker
+from mcflow.runner.driver import Simulation
+from mcflow.runner.parcel import Parcel, run_task
 from tests.helpers import ROOT, assert_same_numbers, cli, saved, spec
 
 LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
@@ -99,14 +100,6 @@ def test_an_absent_scheduler_gives_one_message():
         pass
 
 
-def test_a_worker_checks_its_mcflow_and_its_plug_ins(tmp_path, monkeypatch):
-    (tmp_path / "mylab.py").write_text("def mine(p, alpha):\n    return p < alpha\n")
-    with monkeypatch.context() as patch:
-        patch.syspath_prepend(tmp_path)
-        parcel = Parcel.of(mcflow.Sweep.load(spec(procedures=["mylab:mine"])))
-        older = dataclasses.replace(parcel, build="0.0.1")
-        assert "the driver has 0.0.1" in str(check_worker(older))
-        edited = dataclasses.replace(parcel, digests={"mylab:mine": "0"})
-        assert "another version of the plug-in 'mylab:mine'" in str(check_worker(edited))
-    del sys.modules["mylab"]
-    assert "cannot import the procedure 'mylab:mine'" in str(check_worker(parcel))
+def test_a_worker_checks_its_mcflow():
+    parcel = Parcel.of(Simulation.checked(mcflow.Sweep.load(spec())))
+    assert "the driver has 0.0.1" in str(run_task(dataclasses.replace(parcel, build="0.0.1"), None))

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 import mcflow
-from mcflow.cube import status_of
-from mcflow.toml import read_toml
+from mcflow.cube.opening import status_of
+from mcflow.inputs.toml import read_toml
 from tests.clusters.conftest import slurm_says
 from tests.helpers import ROOT, assert_same_numbers, cli, progress, saved, spec, start, wait_until
 
@@ -42,6 +42,38 @@ def test_a_sweep_outlives_a_cancelled_job(slurm, tmp_path, run_sweep):
     assert "tls://127.0.0.1" in (tmp_path / f"dask-worker-{job}.err").read_text()
     assert_same_numbers(mcflow.open(store), run_sweep(keys))
     wait_until(lambda: not running_jobs())
+
+
+def with_a_job_cancelled(tmp_path, is_midway, *words):
+    cluster = saved({**SLURM, "log_directory": str(tmp_path)}, tmp_path / "slurm.toml")
+    driver = start(*words, "--cluster", cluster)
+    try:
+        wait_until(lambda: driver.poll() is not None or is_midway())
+        assert driver.poll() is None, driver.stderr.read()
+        (job,) = running_jobs()
+        subprocess.run(["scancel", job], check=True)
+        messages = driver.communicate(timeout=600)[1]
+    finally:
+        driver.kill()
+    assert driver.returncode == 0, messages
+    assert "Replacing 1 lost job" in messages
+    wait_until(lambda: not running_jobs())
+
+
+def test_a_probe_outlives_a_cancelled_job(slurm, tmp_path, client):
+    store, keys = tmp_path / "probe", {"candidates": 2000, "replicates": 32768, "leaders": 2}
+    flags = (word for key, value in keys.items() for word in (f"--{key}", value))
+    with_a_job_cancelled(tmp_path, lambda: progress(store), "probe", "-o", store, *flags)
+    assert_same_numbers(mcflow.open(store), mcflow.probe(client=client, **keys).cube)
+
+
+def test_a_search_outlives_a_cancelled_job(slurm, tmp_path):
+    found, journal = tmp_path / "found.toml", tmp_path / "found.toml.journal"
+    words = "search", "--m", 30, "--seconds", 30, "-o", found
+    with_a_job_cancelled(tmp_path, journal.exists, *words)
+    starts = [json.loads(line)["start"] for line in journal.read_text().splitlines()]
+    assert sorted(starts) == list(range(len(starts)))
+    assert mcflow.exact_table(found, workers=1).ratio.item() > 0.96
 
 
 def test_a_refused_job_gives_slurms_reason(slurm, tmp_path):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 
-from mcflow.cli import main
 from mcflow.conjecture.exact import exact_fdr
+from mcflow.conjecture.hunt.search import _History, _Start
+from tests.helpers import cli
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows" / "conjecture"
 SPEC = """
@@ -22,16 +22,21 @@ blocks = [{{size = {size}, mean = 0, loading = 0.7}}, {{size = 1, mean = 10.75, 
 @pytest.fixture
 def mcflow(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda *words: CliRunner().invoke(main, " ".join(map(str, words)).split())
+    return lambda *words: cli(*" ".join(map(str, words)).split())
 
 
-def test_what_search_finds_is_accepted_by_the_other_commands(mcflow):
-    found = mcflow("search --m 120 --alpha 1e-4 --seconds 1.5 --workers 2 -o found.toml --json")
+def test_what_search_finds_is_accepted_by_the_other_commands(mcflow, monkeypatch):
+    # A clock decides how many starts finish, so one start is given all the time that it needs.
+    monkeypatch.setattr(_History, "next_start", lambda self: starts.pop() if starts else None)
+    monkeypatch.setattr(_History, "add", lambda self, start, peak: vars(self).update(best=peak))
+    starts = [_Start(0, None, 1e6, 1e6)]
+    found = mcflow("search --m 120 --alpha 1e-4 --workers 2 -o found.toml --json")
     ratio = json.loads(found.stdout)["ratio"]
+    assert ratio > 1.001
     (cell,) = json.loads(mcflow("exact found.toml --json").stdout)
     assert cell["fdr"] == pytest.approx(ratio * 1e-4, rel=1e-7)
     assert mcflow("run found.toml -o cube --replicates 4096 --workers 1").exit_code == 0
-    assert mcflow("certify found.toml -o cert.json").exit_code == (0 if ratio > 1 else 1)
+    assert mcflow("certify found.toml -o cert.json").stdout.startswith("proved")
 
 
 def test_certify_then_verify(mcflow):
@@ -45,7 +50,8 @@ def test_certify_then_verify(mcflow):
     text = Path("cert.json").read_text()
     assert "1.001237" in json.loads(text)["fdr_lower"]
     Path("cert.json").write_text(text.replace("1.001237", "1.001239"))
-    assert mcflow("verify cert.json").exit_code == 1
+    overstated = mcflow("verify cert.json")
+    assert (overstated.exit_code, overstated.stdout[:7]) == (1, "refuted")
     Path("cert.json").write_text(text[:50])
     assert mcflow("verify cert.json").exit_code == 2
 
@@ -74,4 +80,8 @@ def test_the_probes_leader_is_a_spec(mcflow):
     blocks = [(1, model["mean"][0], 1), (1, model["mean"][1], model["covariance"][0][1])]
     assert abs(leader["ratio"] - exact_fdr(blocks).value / 0.05) < 4 * leader["se"]
     assert len(pd.read_csv("out/candidates.csv")) == 6
+    assert mcflow("status out").stdout.startswith("finished")
+    assert len(mcflow("show out -v ratio -v stage").stdout.splitlines()) == 7
+    assert mcflow("report out -o probe.html").exit_code == 0
+    assert "No violation confirmed" in Path("probe.html").read_text()
     assert mcflow("run out/leader.toml -o cube --replicates 100 --workers 1").exit_code == 0

@@ -10,7 +10,7 @@ from scipy import integrate, stats
 import mcflow
 from mcflow.conjecture import bounds
 from mcflow.conjecture.exact import exact_fdr
-from mcflow.conjecture.limit import limit_fdr
+from mcflow.conjecture.exact.limit import limit_fdr
 from mcflow.models.cohen import CohenWorstCase
 
 PUBLISHED = [(8150, 0, 0.3), (50, 37 / 20, 2 / 11), (150, 59 / 12, 20 / 21)]

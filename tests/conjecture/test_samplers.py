@@ -3,14 +3,17 @@ import pytest
 
 import mcflow
 from mcflow.conjecture import bounds
-from mcflow.conjecture.estimates import Dense, estimate_ratio
 from mcflow.conjecture.exact import exact_fdr, step_up_rule
-from mcflow.conjecture.limit import limit_fdr
+from mcflow.conjecture.exact.limit import limit_fdr
+from mcflow.conjecture.hunt import estimates
+from mcflow.conjecture.hunt.estimates import estimate_ratio
+from mcflow.contracts import Method
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.gaussian import Gaussian
 from mcflow.models.guo_rao import GuoRao
-from mcflow.models.samplers import CountSampler
-from mcflow.randomness import Block, stream
+from mcflow.randomness import Block
+from mcflow.samplers import choose
+from tests.helpers import outcomes_of
 
 BLOCKS = [(12, 0, 0.8), (5, 0, -0.2), (3, 2.5, -0.9), (1, 4, 1)]
 PUBLISHED = [(8150, 0, 0.3), (50, 37 / 20, 2 / 11), (150, 59 / 12, 20 / 21)]
@@ -76,8 +79,8 @@ def test_counts_agree_with_statistics_for_two_factors_and_step_down(run):
 )
 def test_reference_values_of_large_models(blocks, scale, ratio):
     groups = FactorBlocks(blocks=blocks, scale=scale).groups
-    found = estimate_ratio(groups, step_up_rule("bh", 0.05), 2**16, stream(0, "test"))
-    assert abs(found.ratio - ratio) < 4 * found.se < 1e-3
+    found, se = estimate_ratio(groups, step_up_rule("bh", 0.05), 2**16, 0)
+    assert abs(found - ratio) < 4 * se < 1e-3
 
 
 def test_a_billion_tests_are_near_the_limit(run):
@@ -88,13 +91,15 @@ def test_a_billion_tests_are_near_the_limit(run):
     assert_near(cube, fdr=limit_fdr(blocks, 0.2).value)
 
 
-@pytest.mark.parametrize("as_dense", [False, True])
+@pytest.mark.parametrize("sampler", ["leave_one_out", "tail"])
 @pytest.mark.parametrize(("alpha", "loading", "mean"), [(0.05, 0.7, 6), (1e-12, 0.97, 14)])
-def test_standard_errors_are_honest(as_dense, alpha, loading, mean):
+def test_standard_errors_are_honest(sampler, alpha, loading, mean, monkeypatch):
     blocks = [(30, 0, loading), (1, mean, -1)]
     groups, truth = FactorBlocks(blocks=blocks).groups, exact_fdr(blocks, alpha).value / alpha
-    model, rule = Dense.of(groups) if as_dense else groups, step_up_rule("bh", alpha)
-    found = np.array([estimate_ratio(model, rule, 8192, stream(i, "test")) for i in range(40)])
+    monkeypatch.setattr(estimates, "best_sampler", lambda groups: sampler)
+    found = np.array(
+        [estimate_ratio(groups, step_up_rule("bh", alpha), 8192, i) for i in range(40)]
+    )
     scores = (found[:, 0] - truth) / found[:, 1]
     assert abs(scores.mean()) < 4 / 40**0.5
     assert 0.6 < scores.std() < 1.4
@@ -110,10 +115,9 @@ def test_the_tail_sampler_is_honest_near_independence(run):
 def test_fewer_replicates_are_a_prefix_of_more(sampler):
     model = Gaussian(m=9, m0=6, effect=2, covariance="equicorrelated", rho=0.5, sampler=sampler)
     rules = [step_up_rule("bh", 0.1), step_up_rule("by", 0.3)]
-    chosen = model.sampler_for(rules[0])
     few, many = (
-        chosen.outcomes(Block(1, 0, 50), rules[1:]),
-        chosen.outcomes(Block(1, 0, 700), rules),
+        outcomes_of(model, rules[1:], Block(1, 0, 50)),
+        outcomes_of(model, rules, Block(1, 0, 700)),
     )
     for name in ("rejections", "false_rejections", *(["fdp"] * (sampler != "counts"))):
         assert getattr(few, name)[0] == pytest.approx(getattr(many, name)[1, :50])
@@ -122,7 +126,7 @@ def test_fewer_replicates_are_a_prefix_of_more(sampler):
 def test_equicorrelated_sweeps_count_where_it_is_faster():
     def counts(**keys):
         model = Gaussian(**{"pi0": 0.9, "effect": 3, "covariance": "equicorrelated"} | keys)
-        return isinstance(model.sampler_for(step_up_rule("bh", 0.1)), CountSampler)
+        return choose(model, Method(step_up_rule("bh", 0.1))).name == "counts"
 
     assert counts(m=100_000, rho=0.5)
     assert not counts(m=100, rho=0.5)

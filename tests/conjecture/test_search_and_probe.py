@@ -1,19 +1,26 @@
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
+import mcflow
 from mcflow import InputError
-from mcflow.conjecture import space
-from mcflow.conjecture.climb import Problem, climb
 from mcflow.conjecture.exact import exact_fdr
-from mcflow.conjecture.journal import open_journal
-from mcflow.conjecture.probe import probe
-from mcflow.conjecture.search import search
+from mcflow.conjecture.hunt import space
+from mcflow.conjecture.hunt.climb import Problem, climb
+from mcflow.conjecture.hunt.probe import probe
+from mcflow.conjecture.hunt.search import _report, search
+from mcflow.cube.opening import status_of
+from mcflow.evidence import Normal
+from mcflow.metrics.sums import REPLICATES
+from mcflow.models.random_blocks import random_groups
 from mcflow.randomness import stream
+from mcflow.store.journal import open_journal
+from mcflow.store.writer import Writer
+from tests.helpers import assert_same_numbers, assert_within
 
 FOREVER = 1e6
 SMALL = {"candidates": 15, "leaders": 2, "replicates": 4096, "m": [3, 6], "block_m": [100]}
@@ -34,7 +41,7 @@ def test_a_random_start_finds_a_small_violation():
 )
 def test_every_point_of_a_chart_is_a_model_of_size_m(m, nulls, signals, seed):
     rng = stream(seed, "test")
-    groups = space.random_groups(Problem(m=m), m, nulls, signals, 2, rng)
+    groups = random_groups(Normal(), 0.05, m, nulls, signals, 2, rng)
     chart = space.Chart(space.neighbour(groups, groups.sizes > 0, rng))
     assert chart.model_at(chart.start()).loadings == pytest.approx(chart.origin.loadings, abs=1e-5)
     far = chart.model_at(chart.start() + 20 * rng.standard_normal(len(chart.start())))
@@ -65,8 +72,11 @@ def test_the_general_mode_finds_that_one_sided_simes_fails():
 
 
 def test_a_tie_is_no_violation():
-    found = search(4, seconds=0.5, conjecture="simes", factors=2)
+    """The identity and rank one both give exactly 1, and the search must get near that."""
+    problem = Problem(m=4, conjecture="simes", factors=2)
+    found = _report(problem, climb(problem, 0, None, FOREVER), 1, 0)
     assert not found.exact
+    assert 0.995 < found.ratio < 1 + 4 * found.error < 1.002
     assert not found.violates
 
 
@@ -109,18 +119,42 @@ def test_the_probe_tells_two_sided_simes_from_one_sided():
     assert one.violations > 0
 
 
-def test_a_probe_resumes_and_does_not_depend_on_workers(tmp_path):
-    whole = probe(tmp_path, **SMALL).table
-    journal = tmp_path / "journal.jsonl"
-    text = journal.read_text()
-    journal.write_text(text[: len(text) // 2])
-    with ThreadPoolExecutor(2) as executor:
-        resumed = probe(tmp_path, executor=executor, workers=2, **SMALL).table
-    pd.testing.assert_frame_equal(resumed, whole)
-    assert whole["family"].nunique() == 5
-    rows = [
-        row for line in journal.read_text().splitlines()[1:] for row in json.loads(line)["rows"]
-    ]
-    assert len({(row["candidate"], row["observations"]) for row in rows}) == len(rows)
-    with pytest.raises(InputError, match="seed = 0"):
-        probe(tmp_path, seed=1, **SMALL)
+def test_a_probe_is_a_cube_that_resumes_and_extends(tmp_path, client, monkeypatch):
+    whole = probe(client=client, **SMALL)
+    assert whole.table["family"].nunique() == 5
+    added, add = [], Writer.add
+
+    def failing(self, stage, *arguments):
+        add(self, stage, *arguments)
+        added.append(arguments[-1][..., 0, REPLICATES].sum())
+        if len(added) == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Writer, "add", failing)
+    with pytest.raises(KeyboardInterrupt):
+        probe(tmp_path, workers=1, **SMALL)
+    assert "unfinished" in mcflow.open(tmp_path).mcflow.verdict()
+    assert not status_of(mcflow.open(tmp_path)).is_finished
+    resumed = probe(tmp_path, executor=client.get_executor(), workers=2, **SMALL)
+    assert sum(added) == whole.cube.replicates.sum()
+    pd.testing.assert_frame_equal(resumed.table, whole.table)
+    assert_same_numbers(xr.open_zarr(tmp_path), whole.cube)
+    more = SMALL | {"candidates": 22, "leaders": 3}
+    assert_same_numbers(
+        probe(tmp_path, client=client, **more).cube, probe(client=client, **more).cube
+    )
+    with pytest.raises(InputError, match="seed: the store has 0"):
+        probe(tmp_path, seed=1, **more)
+
+
+def test_a_probe_gives_back_each_candidate(tmp_path, client):
+    probe(tmp_path, client=client, **SMALL | {"m": 2, "block_m": 2})
+    cube = mcflow.open(tmp_path)
+    assert set(cube.dims) == {"candidate"}
+    for number in range(15):
+        cell = cube.sel(candidate=number)
+        sigma, mu = cell.mcflow.covariance().values, cell.mcflow.mean().values
+        assert (cell.m, cell.m0) == (len(mu), (mu == 0).sum())
+        truth = exact_fdr([(1, mu[0], 1), (1, mu[1], sigma[0, 1])]).value
+        assert_within(cell.fdr, truth, cell.fdr_se)
+    assert cube.mcflow.replay(3, candidate=0).statistic.size == 2

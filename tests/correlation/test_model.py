@@ -2,15 +2,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from mcflow.contracts import Rule
 from mcflow.errors import InputError
 from mcflow.models.correlation import CorrelationModel
 from mcflow.models.correlation_samples import WishartSamples
 from mcflow.procedures import build
-from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
 from mcflow.statistics import STATISTICS, correlation_matrix, upper
-from mcflow.statistics.wishart import fill_sample_correlations
+from mcflow.statistics.pairwise.wishart import fill_sample_correlations
 from tests.correlation import naive
+from tests.helpers import outcomes_of
 
 CHAIN = {"d": 10, "n": 100, "graph": "chain", "rho": 0.3}
 TRIANGLE = {"d": 3, "n": 8, "graph": "equicorrelated", "rho": 0.4}
@@ -19,7 +20,7 @@ RESAMPLING = ["maxt_stepdown", "maxt_oracle_stepdown", "romano_wolf_stepdown", "
 
 def outcomes(model, names, replicates, alpha=0.1, resamples=1000):
     rules = [Rule(build(name), alpha) for name in names]
-    return model.outcomes(Block(1, 0, replicates, resamples), rules)
+    return outcomes_of(model, rules, Block(1, 0, replicates, resamples))
 
 
 def statistics(model, replicates):
@@ -130,8 +131,8 @@ def test_only_oracle_draws_are_shared_between_replicates():
     nulls = model.sample(Block(1, 0, 32, 64)).evidence.nulls
     for name in ["maxt", "maxt_oracle", "romano_wolf"]:
         procedure = build(name)
-        null = nulls[procedure.needs]
-        assert model.dependent_run(Rule(procedure, 0.1)) == null.run
+        (null,) = (nulls[needed] for needed in procedure.needs)
+        assert outcomes(model, [name], 32).runs == [null.run]
         draws = [naive.all_draws(null, pool).ravel() for pool in range(32 // null.run)]
         assert np.abs(upper(np.corrcoef(draws))).max() < 0.12
 

@@ -52,7 +52,7 @@ def test_early_stopping_decides_as_all_the_draws_do(seed, m, run, two_sided, alp
     for alpha in alphas:
         for procedure in map(build, ["maxt_oracle", "maxt_oracle_stepdown"]):
             expected = [
-                naive.max_t(scores, sizes[row // run], alpha, procedure.stepdown)
+                naive.max_t(scores, sizes[row // run], alpha, "stepdown" in procedure.name)
                 for row, scores in enumerate(evidence.scores)
             ]
             assert np.array_equal(procedure.reject(evidence, alpha), expected)

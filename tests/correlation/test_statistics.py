@@ -18,7 +18,7 @@ from mcflow.statistics import (
     pair_evidence,
     upper,
 )
-from mcflow.statistics.noise import fill_counts, fill_gaussian
+from mcflow.statistics.nulls.noise import fill_counts, fill_gaussian
 from tests.correlation import naive
 
 TRANSFORMED = ["empirical", "fisher", "student", "fisher_thesis"]

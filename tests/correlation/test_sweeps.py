@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import mcflow
+from mcflow.contracts import Rule
 from mcflow.models.correlation import CorrelationModel
 from mcflow.procedures import build
-from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
+from tests.helpers import outcomes_of
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows" / "correlation"
 
@@ -60,7 +61,7 @@ def test_step_downs_of_19900_tests_hold_no_omega_and_no_whole_pool():
     model = CorrelationModel(d=200, n=400, graph="chain", rho=0.45)
     rules = [Rule(build(name), 0.1) for name in ["maxt_stepdown", "romano_wolf_stepdown"]]
     tracemalloc.start()
-    found = model.outcomes(Block(1, 0, 1, resamples=2000), rules)
+    found = outcomes_of(model, rules, Block(1, 0, 1, resamples=2000))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.all(found.rejections - found.false_rejections == 199)

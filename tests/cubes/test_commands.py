@@ -145,4 +145,4 @@ def test_every_workflow_is_a_valid_spec(path):
     if "recording_file" in path.read_text():
         pytest.skip("it names the user's own recording")
     sweep = mcflow.Sweep.load(path)
-    sweep.grid.model(sweep.grid.size - 1).check([method.applied for method in sweep.methods])
+    sweep.grid.model(sweep.grid.size - 1).check(sweep.methods)

@@ -98,7 +98,7 @@ def test_the_users_matrix_comes_back_from_the_store(run_sweep):
 
 def test_a_python_object_needs_its_spec(run_sweep):
     keys = spec({"covariance": plug_ins.decaying, "length": 2, "rho": None})
-    cube = run_sweep(keys)
+    cube = mcflow.open(run_sweep(keys).attrs["mcflow_store"])
     with pytest.raises(InputError, match="pass the spec"):
         cube.mcflow.covariance()
     assert_allclose(cube.mcflow.covariance(keys), plug_ins.decaying(12, 2))

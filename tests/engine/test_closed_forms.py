@@ -6,10 +6,10 @@ import xarray as xr
 from scipy import stats
 
 from mcflow import Sweep
+from mcflow.metrics.sums import estimate
 from mcflow.models.gaussian import Gaussian
 from mcflow.randomness import Block
-from mcflow.runner.plan import Work
-from mcflow.runner.tasks import compute
+from mcflow.sweep.simulate import Work, simulate
 from tests.helpers import assert_within, spec
 
 INDEPENDENT = {"covariance": "independent", "rho": None}
@@ -80,9 +80,11 @@ def test_standard_errors_match_the_spread_over_seeds():
         Work(np.arange(1), np.arange(2), np.zeros((1, 2), int), np.full((1, 2), 1000)),
         300,
     )
-    sums = np.array([compute(Sweep.load(keys, seed=s), "main", work, 9).sums for s in range(seeds)])
-    for place, metric in enumerate(Sweep.load(keys).metrics.of_rules):
-        value, se = metric.estimate(sums, place)
+    sums = np.array(
+        [simulate(Sweep.load(keys, seed=s), "main", work, 9).sums for s in range(seeds)]
+    )
+    for place, metric in enumerate(Sweep.load(keys).rule_metrics):
+        value, se = estimate(metric, sums[..., place, :])
         ratio = value.std(axis=0, ddof=1) / np.sqrt((se**2).mean(axis=0))
         assert_within(ratio, 1, 1 / np.sqrt(2 * seeds))
 

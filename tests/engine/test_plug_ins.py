@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import mcflow
 from mcflow import InputError, McflowError
-from mcflow.sweep.fingerprint import fingerprint
+from mcflow.plugins.fingerprint import code_fingerprint as fingerprint
 from tests import plug_ins
 from tests.helpers import assert_same_numbers, assert_within, spec
 
@@ -53,7 +53,7 @@ def test_a_plug_in_that_raises_is_named_and_the_sweep_finishes_later(
 ):
     fault, store = tmp_path / "fault", tmp_path / "cube"
     monkeypatch.setenv("MCFLOW_TEST_FAULT", str(fault))
-    keys = spec(replicates=8 * 2**15 + 5, procedures=[plug_ins.fragile])
+    keys = spec(replicates=8 * 2**15 + 77, procedures=[plug_ins.fragile])
     fault.touch()
     with pytest.raises(McflowError, match=r"fragile \(.*plug_ins.py, line \d+\) raised.*licence"):
         mcflow.run(keys, store, client)

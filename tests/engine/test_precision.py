@@ -1,7 +1,7 @@
 import numpy as np
 
 import mcflow
-from mcflow.cube import status_of
+from mcflow.cube.opening import status_of
 from tests.helpers import assert_same_numbers, assert_within, spec
 
 NULLS = {"m": 5, "pi0": 1, "effect": None, "covariance": None, "rho": None}

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import mcflow
-from mcflow.runner.plan import Plan, Work
-from mcflow.runner.tasks import compute
+from mcflow.metrics.sums import merge
+from mcflow.runner.plan import Plan
+from mcflow.sweep.simulate import Work, simulate
 from tests.helpers import assert_same_numbers, spec
 
 WIDE = spec(
@@ -50,7 +51,7 @@ def test_any_cutting_and_any_order_of_arrival_give_the_same_sums(seed, done):
     rng, zero, due = np.random.default_rng(seed), np.zeros((2, 2), int), np.full((2, 2), 1301)
 
     def in_one_task(stops):
-        return compute(sweep, "main", Work(np.arange(2), np.arange(2), zero, stops), np.inf).sums
+        return simulate(sweep, "main", Work(np.arange(2), np.arange(2), zero, stops), np.inf).sums
 
     starts = np.array([[done, 0], [1, done // 2]])
     sums, plan, running = in_one_task(starts), Plan(sweep, starts, due), []
@@ -58,12 +59,10 @@ def test_any_cutting_and_any_order_of_arrival_give_the_same_sums(seed, done):
         while len(running) < 3 and (task := plan.next_task(rng.choice([1e-9, 0.01]), 1)):
             running.append(task)
         task = running.pop(rng.integers(len(running)))
-        if rng.random() < 0.2:
-            plan.retry(task)
-            continue
-        result = compute(sweep, "main", task.work, rng.choice([0, 9]))
+        result = simulate(sweep, "main", task.work, rng.choice([0, 9]))
         for work, part in plan.finish(task, result.sums, result.reached, result.seconds):
-            sums[np.ix_(work.points, work.columns)] += part
+            cells = np.ix_(work.points, work.columns)
+            sums[cells] = merge(sums[cells], part)
     assert_allclose(sums, in_one_task(due), rtol=1e-12)
 
 

@@ -4,11 +4,12 @@ import pywt
 from scipy import fft, signal, stats
 
 from mcflow import InputError
-from mcflow.statistics import draw_keys, effective_size, residuals, standardise, wavelets
-from mcflow.statistics.series_draws import BandDraws, WildDraws
-from mcflow.statistics.series_test import SeriesTest, normal_scores
-from mcflow.statistics.spectra import band_starts, cosine_rows
-from mcflow.statistics.surrogates import shifted_apart, with_random_phases
+from mcflow.statistics import draw_keys, residuals, standardise
+from mcflow.statistics.nulls.series_draws import BandDraws, WildDraws
+from mcflow.statistics.series import effective_size, wavelets
+from mcflow.statistics.series.series_test import SeriesTest, normal_scores
+from mcflow.statistics.series.spectra import band_starts, cosine_rows
+from mcflow.statistics.series.surrogates import shifted_apart, with_random_phases
 
 
 def ar1(phi, shape, seed=0):

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 import mcflow
+from mcflow.contracts import Rule
 from mcflow.models.time_series import Process, TimeSeries
 from mcflow.procedures import build
-from mcflow.procedures.rules import Rule
 from mcflow.randomness import Block
 from mcflow.readers import read_series
+from tests.helpers import outcomes_of
 
 PROCESSES = [name for name in get_args(Process) if name != "recording"]
 NETWORKS = {"graph": "stochastic_block", "communities": 3, "density": 1, "between": 0}
@@ -19,7 +20,7 @@ NETWORKS = {"graph": "stochastic_block", "communities": 3, "density": 1, "betwee
 def rates(replicates, procedures=("holm",), **keys):
     """FWER and mean true rejections, for each procedure."""
     rules = [Rule(build(name), 0.05) for name in procedures]
-    outcomes = TimeSeries(**keys).outcomes(Block(1, 0, replicates, resamples=59), rules)
+    outcomes = outcomes_of(TimeSeries(**keys), rules, Block(1, 0, replicates, resamples=59))
     true = outcomes.rejections - outcomes.false_rejections
     return (outcomes.false_rejections > 0).mean(axis=1), true.mean(axis=1)
 

@@ -9,19 +9,24 @@ from scipy import integrate, stats
 
 import mcflow
 from mcflow import pi0
+from mcflow.contracts import Method
 from mcflow.models.mixture import Mixture
 from mcflow.randomness import Block
+from mcflow.samplers import choose
+from mcflow.samplers.binned import MixtureSampler
 
 NAMES = list(pi0.ESTIMATORS.homes)
 
 
 def errors(model, entry, replicates, seed=0):
-    estimator = pi0.build(entry)
-    return model.estimation_errors(Block(seed, 0, replicates), [estimator])[0]
+    return MixtureSampler(model).errors(Block(seed, 0, replicates), [pi0.build(entry)])[0]
 
 
 def binned_errors(model, entry, replicates):
-    return errors(model.sampler_for(pi0.build(entry)), entry, replicates)
+    estimator = pi0.build(entry)
+    return choose(model, Method(estimator=estimator)).errors(Block(0, 0, replicates), [estimator])[
+        0
+    ]
 
 
 def assert_mean(values, expected):

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import mcflow
+from mcflow.contracts import Rule, Sample
 from mcflow.evidence import Evidence, Normal
 from mcflow.procedures import build
-from mcflow.procedures.rules import Rule, count_outcomes
+from mcflow.procedures.rules import count_outcomes
 from mcflow.randomness import Workspace
 from tests import naive
 
@@ -29,7 +30,7 @@ def test_every_procedure_matches_its_definition(m, replicates, nulls, two_sided)
     cases = [(name, alpha) for name in naive.PROCEDURES for alpha in (0.05, 0.4)]
     rules = [Rule(build(name), alpha) for name, alpha in cases]
 
-    outcomes = count_outcomes(rules, Evidence(z, Normal(two_sided)), is_null, Workspace())
+    outcomes = count_outcomes(rules, Sample(Evidence(z, Normal(two_sided)), is_null), Workspace())
 
     for row, (name, alpha) in enumerate(cases):
         rejected = np.array([naive.PROCEDURES[name](line, alpha) for line in p])
@@ -45,7 +46,7 @@ def test_every_procedure_matches_its_definition(m, replicates, nulls, two_sided)
 def test_a_p_value_on_its_threshold_is_rejected_when_its_adjusted_p_is(name, steps):
     p = np.array([steps]) * 0.05 / len(steps)
     evidence, is_null = Evidence.from_p_values(p), np.ones(p.size, bool)
-    outcomes = count_outcomes([Rule(build(name), 0.05)], evidence, is_null, Workspace())
+    outcomes = count_outcomes([Rule(build(name), 0.05)], Sample(evidence, is_null), Workspace())
     assert outcomes.rejections.item() == (mcflow.adjust(p, name) <= 0.05).sum()
 
 

@@ -30,7 +30,7 @@ STAGES = [
 
 def drive(keys, store, started):
     """Flushing often, in small chunks, so that most kills land in a write."""
-    driver.FLUSH_SECONDS, writer.CHUNK_BYTES = 0.05, 1100
+    driver.FLUSH_SECONDS, writer.CHUNK_BYTES = 0.05, 1800
     mcflow.run(
         keys, tempfile.mkdtemp(dir=store.parent), workers=1, replicates=1
     )  # load the kernels
@@ -52,7 +52,9 @@ def check_survivor(store, clean_cubes):
 
 def survive_kills(kills, folder, seed=1):
     rng, context = np.random.default_rng(seed), multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.helpers", "mcflow.runner", "mcflow.models.gaussian"])
+    context.set_forkserver_preload(
+        ["tests.helpers", "mcflow.runner.driver", "mcflow.models.gaussian"]
+    )
     clean_cubes = [mcflow.run(keys, folder / f"clean{n}") for n, keys in enumerate(STAGES)]
     killed = before_commit = rounds = 0
     while killed < kills:

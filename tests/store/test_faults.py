@@ -5,12 +5,13 @@ import json
 import os
 import time
 
+import numpy as np
 import pytest
 import xarray as xr
 
 import mcflow
 from mcflow import InputError, McflowError
-from mcflow.cube import status_of
+from mcflow.cube.opening import status_of
 from mcflow.store import lease, location, writer
 from mcflow.store.location import Location
 from tests.helpers import assert_same_numbers, spec
@@ -21,7 +22,7 @@ GROWN = spec({"effect": [0.5, 1, 2, 3, 4], "rho": [0.1, 0.4]})
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(writer, "CHUNK_BYTES", 1000)
+    monkeypatch.setattr(writer, "CHUNK_BYTES", 1200)
 
 
 def flip_a_bit(path):
@@ -41,7 +42,7 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damaged_sums_are_computed_again(damage, tmp_path, client, caplog):
     clean = mcflow.run(SPEC, tmp_path, client)
-    DAMAGE[damage](tmp_path / "_mcflow/main/c.1.0.0")
+    DAMAGE[damage](tmp_path / "_mcflow/main/c.1.0.0.0")
     assert_same_numbers(mcflow.run(SPEC, tmp_path, client), clean)
     assert "1 damaged or missing chunks" in caplog.text
 
@@ -112,7 +113,8 @@ def test_another_hosts_lease_holds_until_it_expires(tmp_path, client):
 def test_a_replaced_writer_writes_no_more(tmp_path):
     with writer.writing(Location(tmp_path), mcflow.Sweep.load(SPEC)) as sleeper:
         next((tmp_path / lease.FOLDER).iterdir()).unlink()
-        sleeper.restart("main", sleeper.done("main") == 0)
+        first, zero = np.arange(1), np.zeros((1, 1), int)
+        sleeper.add("main", first, first, zero, np.ones((1, 1, *sleeper.sweep.row_shape)))
         with pytest.raises(InputError, match="taken over"):
             sleeper.flush()
 
@@ -120,6 +122,6 @@ def test_a_replaced_writer_writes_no_more(tmp_path):
 def test_a_store_from_a_later_format_is_refused(tmp_path, client):
     mcflow.run(SPEC, tmp_path, client)
     root = tmp_path / "zarr.json"
-    root.write_text(root.read_text().replace('"mcflow_format": 1', '"mcflow_format": 2'))
-    with pytest.raises(InputError, match="format 2"):
+    root.write_text(root.read_text().replace('"mcflow_format": 2', '"mcflow_format": 3'))
+    with pytest.raises(InputError, match="format 3"):
         mcflow.run(SPEC, tmp_path, client)

@@ -1,0 +1,167 @@
+"""What a model, a sampler, a procedure, an estimator and a metric are.
+
+A name or a user's object becomes one of these at the entrance, and nothing past it can tell a
+built-in from a plug-in. What they see of the data is in `evidence`.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, Protocol, TypeVar
+
+from mcflow.arrays import Bools, Floats, Ints
+from mcflow.evidence import Evidence
+
+if TYPE_CHECKING:
+    from mcflow.randomness import Block
+
+Needs = frozenset[str]
+"""What a method takes beyond p-values: parameters such as "sigma" and "rng", and null draws."""
+
+NULL_DRAWS: Needs = frozenset({"oracle", "estimated", "bootstrap"})
+
+
+class Steps(NamedTuple):
+    """The critical values of a stepwise procedure."""
+
+    direction: Literal["up", "down"]
+    critical_values: Callable[[int, float], Floats]
+    """From m and alpha to m non-decreasing levels."""
+    at_ranks: Callable[[Ints, int, float], Floats] | None = None
+    """The same at some ranks alone, for an m too large for a table."""
+
+
+@dataclass(frozen=True, eq=False)
+class Procedure:
+    """It sees evidence, and never the truth."""
+
+    name: str
+    reject: Callable[[Evidence, float], Bools]
+    steps: Steps | None = None
+    adjusted: Callable[[Evidence], Floats] | None = None
+    needs: Needs = frozenset()
+
+
+class Rule(NamedTuple):
+    """A procedure at a level."""
+
+    procedure: Procedure
+    alpha: float
+
+
+class Estimator(Protocol):
+    """Of the share of true nulls."""
+
+    @property
+    def needs(self) -> Needs: ...
+
+    @property
+    def clip(self) -> bool: ...
+
+    def estimate(self, evidence: Evidence) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a cell applies to its model: a rule, perhaps against a baseline, or an estimator."""
+
+    rule: Rule | None = None
+    baseline: Rule | None = None
+    estimator: Estimator | None = None
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [rule for rule in (self.rule, self.baseline) if rule]
+
+    @property
+    def needs(self) -> Needs:
+        own = self.estimator.needs if self.estimator else frozenset()
+        return own.union(*(rule.procedure.needs for rule in self.rules))
+
+
+@dataclass(frozen=True)
+class Sample:
+    evidence: Evidence
+    is_null: Bools
+    """Shape (m,), or (replicates, m) where the nulls move."""
+
+
+class Law(Protocol):
+    """A model, as a sampler sees it. `models.base.Model` adds the keys of a spec."""
+
+    @property
+    def block_size(self) -> int:
+        """Replicates in a block: a power of two, set by the shape of the noise alone."""
+
+    @property
+    def statistics_sigma(self) -> Floats: ...
+
+    def sample(self, block: "Block") -> Sample: ...
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """What rules did to a block: arrays of shape (rules, replicates), NaN where not observed."""
+
+    rejections: Floats
+    false_rejections: Floats
+    m: int
+    m0: Ints | int
+    """The number of nulls: one for all replicates, or one for each."""
+    runs: Ints
+    """For each rule, how many consecutive replicates share random numbers (strata, null draws).
+    Standard errors treat each such run as one observation."""
+    fdp: Floats | None = None
+    """A sampler's own unbiased stand-in for the false discovery proportion."""
+    any_false: Floats | None = None
+    """Likewise for the indicator of a false rejection."""
+    decisions: Sequence[tuple[Sample, Rule, Bools]] = ()
+    """For each rule, what it saw and what it rejected; kept only if a metric needs "rejected"."""
+
+
+class Sampler(Protocol):
+    """One way to simulate a model. `samplers.choose` picks it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def block_size(self) -> int: ...
+
+    def outcomes(self, block: "Block", rules: Sequence[Rule], needs: Needs) -> Outcomes:
+        """`needs` are those of the metrics."""
+
+    def errors(self, block: "Block", estimators: Sequence[Estimator]) -> Floats:
+        """Estimate minus true share of nulls, of shape (estimators, replicates)."""
+
+
+Source = TypeVar("Source")
+Terms = tuple[Floats, Floats | Ints | int]
+"""x and y, of shape (methods, replicates); y may be one row for all, or one number."""
+
+
+@dataclass(frozen=True)
+class Metric(Generic[Source]):
+    """The mean of x over the mean of y."""
+
+    name: str
+    description: str
+    terms: Callable[[Source], Terms]
+    title: str = ""
+    """For an axis, if the name will not do."""
+    range: tuple[float, float] = (-math.inf, math.inf)
+    at: tuple[str, float] | None = None
+    """Its coordinate, where several metrics make one variable."""
+    needs: Needs = frozenset({"counts"})
+    is_controlled: bool = False
+    """Whether procedures may promise to hold it at alpha."""
+    is_conditional: bool = False
+    """Whether only replicates that reject something inform it."""
+    is_variance: bool = False
+    """Then x and y are the square of a quantity and the quantity, and it is their variance."""
+    detail: str = ""
+    """Whatever else sets it apart from another of its name."""
+
+    @property
+    def key(self) -> str:
+        return " ".join(map(str, [self.name, *(self.at or ()), *self.detail.split()]))

@@ -1,0 +1,1 @@
+"""Reading a cube: opening it, asking it questions, and its report."""

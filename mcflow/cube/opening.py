@@ -1,0 +1,141 @@
+"""Opening a store. This needs neither Dask nor numba, and imports nothing that the store names."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+
+from mcflow.errors import InputError
+from mcflow.store.journal import probe_rows
+from mcflow.store.lease import writer
+from mcflow.store.location import Location, StoreError
+from mcflow.store.manifest import JOURNAL, PRIVATE, from_attributes, layout_of, read_manifest
+from mcflow.store.reader import CheckedStore
+
+if TYPE_CHECKING:
+    from mcflow.sweep import Sweep
+
+StorePath = str | os.PathLike[str]
+
+
+def open(store: StorePath, chunks: Any = None) -> xr.Dataset:
+    """The cube of a sweep, finished or not. Values are read when they are first used.
+
+    With `chunks={}` the variables are Dask arrays.
+    """
+    location = Location(store)
+    with location.reporting("read"):
+        manifest, names = read_manifest(location), location.names()
+        if manifest is None and JOURNAL in names:
+            return _of_journal(location)
+        if PRIVATE not in names:
+            hint = ", but a copy of a cube; open it with xarray" if manifest else ""
+            raise InputError(f"{location.name} is not an mcflow store{hint}")
+        if manifest is None:
+            raise StoreError(f"{location.name} has no readable manifest; run its sweep again")
+        checked = CheckedStore(location.zarr.with_read_only(True), location, layout_of(manifest))
+        cube = xr.open_dataset(
+            checked,  # type: ignore[arg-type]
+            engine="zarr",
+            chunks=chunks,
+            zarr_format=3,
+            consolidated=True,
+        )
+    # Zarr keeps no order; users expect the spec's.
+    order = [name for name in manifest["arrays"] if name in cube.data_vars]
+    cube = cube[order].assign_attrs(mcflow_store=location.url)
+    for name, coordinate in cube.coords.items():
+        if name not in cube.dims:
+            coordinate.load()
+    return cube.drop_encoding()
+
+
+def _of_journal(location: Location) -> xr.Dataset:
+    """A probe of format 1, with each candidate's last estimate."""
+    settings, rows = probe_rows(location)
+    columns = "candidate family shape m m0 ratio se observations stage"
+    table = pd.DataFrame(rows, columns=columns.split()).groupby("candidate").last()
+    cube = table.rename(columns={"shape": "parameter", "se": "ratio_se"}).to_xarray()
+    scalars = {key: value for key, value in settings.items() if isinstance(value, str | float)}
+    cube = cube.set_coords(["family", "parameter", "m"]).assign_coords(scalars)
+    return cube.assign_attrs(mcflow_format=1)
+
+
+class _Origin(str):
+    """A store's URL that also holds the sweep just run there, for as long as its cube lives."""
+
+    sweep: "Sweep"
+
+    def __reduce__(self) -> Any:
+        return str, (str(self),)
+
+    def __deepcopy__(self, memo: object) -> "_Origin":
+        return self
+
+
+def remembering(cube: xr.Dataset, sweep: "Sweep") -> xr.Dataset:
+    """A store cannot hold a Python object, but the cube that a run returns can."""
+    cube.attrs["mcflow_store"] = origin = _Origin(cube.attrs["mcflow_store"])
+    origin.sweep = sweep
+    return cube
+
+
+def manifest_of(cube: xr.Dataset) -> dict[str, Any]:
+    if cube.attrs.get("mcflow_format") == 1 and "mcflow" not in cube.attrs:
+        raise InputError(
+            "this probe is a journal of format 1; run its command again to make it a cube"
+        )
+    if "mcflow" not in cube.attrs:
+        raise InputError("this dataset has lost the attributes that `mcflow.open` gave it")
+    return from_attributes(cube.attrs)
+
+
+def sweep_of(cube: xr.Dataset) -> "Sweep":
+    """The sweep that made a cube. This imports the plug-ins that its spec names."""
+    from mcflow.store.describe import restore
+    from mcflow.store.stored import read_input
+
+    manifest, store = manifest_of(cube), cube.attrs.get("mcflow_store")
+    if isinstance(store, _Origin):
+        return store.sweep
+
+    def read(digest: str) -> Any:
+        if store is None:
+            raise InputError("open the cube with `mcflow.open`, to reach the matrix in its store")
+        return read_input(Location(store), digest)
+
+    folder = Path(store or "", manifest.get("folder") or "..")
+    return restore(manifest, read, folder if store and "://" not in store else Path())
+
+
+@dataclass(frozen=True)
+class Status:
+    cells: int
+    finished_cells: int
+    replicates: int
+    """Summed over the cells."""
+    target_replicates: int
+    writer: dict[str, Any] | None
+    """The host and pid of a run in progress."""
+
+    @property
+    def is_finished(self) -> bool:
+        return self.finished_cells == self.cells
+
+
+def status_of(cube: xr.Dataset) -> Status:
+    cells = finished = replicates = target = 0
+    for name in {"replicates", "estimator_replicates"} & set(cube):
+        done = cube[name]
+        due = cube.get(
+            f"{name}_target", xr.full_like(done, manifest_of(cube)["spec"]["replicates"])
+        )
+        cells, finished = cells + done.size, finished + int((done >= due).sum())
+        replicates += int(done.sum(dtype=float))
+        target += int(due.sum(dtype=float))
+    location = Location(cube.attrs["mcflow_store"])
+    with location.reporting("read"):
+        return Status(cells, finished, replicates, target, writer(location))

@@ -1,0 +1,10 @@
+from .adapters import build as build
+from .efficiency import efficient_information as efficient_information
+from .efficiency import efficient_score as efficient_score
+from .efficiency import variance_bound as variance_bound
+from .estimate import Pi0Estimate as Pi0Estimate
+from .estimate import Pi0Warning as Pi0Warning
+from .estimate import estimate_pi0 as estimate_pi0
+from .names import ESTIMATORS as ESTIMATORS
+from .rates import efficiency_ratio as efficiency_ratio
+from .rates import mse_slope as mse_slope

@@ -1,0 +1,1 @@
+"""Users' own code: loading it, adapting it, and telling one version from another."""

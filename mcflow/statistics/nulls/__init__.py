@@ -1,0 +1,1 @@
+"""Draws from the statistics' joint null, for maxT and the bootstrap."""

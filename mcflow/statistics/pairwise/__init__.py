@@ -1,0 +1,1 @@
+"""The statistics of all pairs, on independent rows."""

@@ -1,0 +1,119 @@
+"""Every model, with every sampler that it has: the same numbers however it is run, and pinned."""
+
+import numpy as np
+import pytest
+
+import mcflow
+from mcflow.models import MODELS
+from tests import plug_ins
+from tests.helpers import assert_same_numbers
+
+GAUSSIAN = {"m": 9, "m0": 6, "effect": 2.5, "covariance": "equicorrelated", "rho": 0.5}
+BLOCKS = {"kind": "factor_blocks", "blocks": [(7, 0, 0.6), (2, 3, -0.9)], "scale": 1}
+CORRELATION = {"kind": "correlation", "d": 4, "n": 40, "graph": "chain", "rho": 0.4}
+MIXTURE = {"kind": "mixture", "n": 50, "theta": 0.7}
+SHORTCUTS = ["statistics", "counts", "leave_one_out", "tail"]
+
+# The model; a key and another value of it, for a neighbour; the method; the sampler that serves it.
+CASES = {
+    **{f"gaussian {s}": (GAUSSIAN | {"sampler": s}, ("rho", 0.1), "bh", s) for s in SHORTCUTS},
+    **{f"blocks {s}": (BLOCKS | {"sampler": s}, ("scale", 2), "bh", s) for s in SHORTCUTS},
+    "gaussian auto": (GAUSSIAN | {"m": 6000, "m0": 5000}, ("effect", 1.0), "holm", "counts"),
+    "gaussian long": (
+        GAUSSIAN | {"m": 1500, "m0": 1000, "covariance": "ar1"},
+        ("effect", 1.0),
+        "storey",
+        "statistics",
+    ),
+    "gaussian random": (
+        GAUSSIAN | {"signs": "random", "placement": "random"},
+        ("m0", 3),
+        "hommel",
+        "statistics",
+    ),
+    "gaussian oracle": (GAUSSIAN, ("m", 10), "maxt_oracle_stepdown", "statistics"),
+    "guo_rao": ({"kind": "guo_rao", "m": 6, "m0": 4}, ("m0", 2), "bh", "statistics"),
+    "cohen": ({"kind": "cohen", "m": 3, "m0": 1}, ("m0", 2), "bh", "statistics"),
+    "correlation wishart": (CORRELATION, ("n", 30), "maxt_stepdown", "statistics"),
+    "correlation rows": (
+        CORRELATION | {"distribution": "t"},
+        ("rho", 0.1),
+        "romano_wolf",
+        "statistics",
+    ),
+    "time_series": (
+        CORRELATION | {"kind": "time_series", "process": "ar1", "phi": 0.5},
+        ("phi", 0.2),
+        "holm",
+        "statistics",
+    ),
+    "mixture": (MIXTURE, ("theta", 0.5), "bh", "statistics"),
+    "mixture lists": (MIXTURE, ("theta", 0.5), "grenander", "statistics"),
+    "mixture binned": (MIXTURE, ("theta", 0.5), "histogram", "binned"),
+    "candidate dense": (
+        {"kind": "candidate", "level": 0.1, "candidate": 1},
+        ("candidate", 0),
+        "bh",
+        "tail",
+    ),
+    "candidate blocks": (
+        {"kind": "candidate", "level": 0.1, "candidate": 4},
+        ("candidate", 9),
+        "bh",
+        "leave_one_out",
+    ),
+    "plug-in": ({"kind": plug_ins.Uniforms, "m": 8, "nulls": 5}, ("nulls", 3), "bky", "statistics"),
+}
+PINNED = {
+    "gaussian statistics": 0.053877969,
+    "gaussian counts": 0.070028549,
+    "gaussian leave_one_out": 0.062745047,
+    "gaussian tail": 0.064033902,
+    "blocks statistics": 0.072894477,
+    "blocks counts": 0.076775496,
+    "blocks leave_one_out": 0.076289729,
+    "blocks tail": 0.07516102,
+    "gaussian auto": 0.014652919,
+    "gaussian long": 0.096357452,
+    "gaussian random": 0.033292156,
+    "gaussian oracle": 0.048588082,
+    "guo_rao": 0.15603382,
+    "cohen": 0.046758903,
+    "correlation wishart": 0.038419165,
+    "correlation rows": 0.043530617,
+    "time_series": 0.020868563,
+    "mixture": 0.068549833,
+    "mixture lists": 0.062887523,
+    "mixture binned": 0.18285165,
+    "candidate dense": 0.097173802,
+    "candidate blocks": 0.092196459,
+    "plug-in": 0.076051389,
+}
+"""The FDR or the MSE. If one moves, so does every user's: raise `randomness.GENERATOR`."""
+
+
+def test_every_model_has_a_case():
+    assert {model.get("kind", "gaussian") for model, *_ in CASES.values()} >= set(MODELS.homes)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_cell_is_the_same_alone_beside_neighbours_and_in_two_sittings(case, client, tmp_path):
+    model, (key, neighbour), method, sampler = CASES[case]
+    is_estimator = method in ("grenander", "histogram")
+    axis, others = (
+        ("estimator", ["convex", "storey"]) if is_estimator else ("procedure", ["by", "sidak"])
+    )
+    keys = {"seed": 5, "replicates": 1301, "resamples": 39, "alpha": 0.1, f"{axis}s": [method]}
+    alone = mcflow.run(keys | {"model": model}, None, client)
+    assert alone.mcflow.table("sampler_used").sampler_used.tolist() == [sampler]
+    run = {"leave_one_out": 512}.get(sampler, 64 if "oracle" in method else 1)
+    assert alone.observations == np.ceil(1301 / run)
+
+    mcflow.run(keys | {"model": model}, tmp_path, client, replicates=555)
+    assert_same_numbers(mcflow.run(keys | {"model": model}, tmp_path, client), alone)
+
+    keys |= {"model": model | {key: [model[key], neighbour]}, f"{axis}s": [method, *others]}
+    crowd = mcflow.run(keys | {"alpha": [0.05, 0.1]}, None, client)
+    where = {key: model[key], axis: [method]} | ({} if is_estimator else {"alpha": [0.1]})
+    assert_same_numbers(crowd.sel(where), alone)
+    assert alone["mse" if is_estimator else "fdr"].item() == pytest.approx(PINNED[case], rel=1e-6)
