@@ -11,10 +11,13 @@ import mcflow
 from benchmarks.baselines import numpy_sweep
 from benchmarks.timing import best_time, run_sections
 from mcflow.conjecture.exact import step_up_rule
+from mcflow.contracts import Method
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.gaussian import Gaussian
 from mcflow.randomness import Block, stream
-from mcflow.samplers.counts import cutoffs_of, leave_one_out
+from mcflow.samplers import choose
+from mcflow.samplers.counts import cutoffs_of
+from mcflow.samplers.leave_one_out import leave_one_out
 
 CERTIFICATES = Path(__file__).parents[1] / "workflows" / "conjecture" / "certificates"
 EXACT = {
@@ -39,12 +42,13 @@ def exact():
 
 def _blocks_of(model, rule, count):
     """Seconds a replicate, and the FDR's terms."""
-    sampler = model.sampler_for(rule)
+    sampler = choose(model, Method(rule))
+    needs = frozenset({"counts"})
     block, terms = Block(1, 0, sampler.block_size), []
-    sampler.outcomes(block, [rule])
+    sampler.outcomes(block, [rule], needs)
     start = time.perf_counter()
     for index in range(1, count + 1):
-        found = sampler.outcomes(replace(block, index=index), [rule])
+        found = sampler.outcomes(replace(block, index=index), [rule], needs)
         plain = found.false_rejections / np.maximum(found.rejections, 1)
         terms.append((plain if found.fdp is None else found.fdp)[0])
     return (time.perf_counter() - start) / (count * sampler.block_size), np.concatenate(terms)

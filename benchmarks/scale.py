@@ -17,11 +17,11 @@ import numpy as np
 import psutil
 import tomli_w
 from distributed import Client
-from mcflow.outcomes import Outcomes
 
 import mcflow
 from benchmarks.timing import best_time, run_sections
-from mcflow.models.base import Model
+from mcflow.evidence import Evidence
+from mcflow.models.base import Model, Sample
 from mcflow.runner.fleet import SECONDS_A_THREAD, Fleet
 from mcflow.runner.plan import SHARING_POINTS, Plan
 from mcflow.store.location import Location
@@ -59,7 +59,7 @@ def fill(store):
     with writing(Location(f"{store}/cube"), mcflow.Sweep.load(f"{store}/spec.toml")) as writer:
         half = np.arange(writer.sweep.shape[0] // 2)
         sums = np.random.default_rng(1).random(writer.sums["main"][half].shape)
-        sums[..., :2] = 1
+        sums[..., :2], sums[..., -2:] = 1, 0
         columns = np.arange(sums.shape[1])
         writer.add("main", half, columns, np.zeros(sums.shape[:2]), sums)
         writer.flush()
@@ -129,8 +129,8 @@ def tasks():
         client.wait_for_workers(1)
         model = {"kind": "benchmarks.scale:Idle", "effect": list(range(SHARING_POINTS))}
         spec = {"procedures": ["bh", "by", "holm"], "alpha": [0.05, 0.1], "model": model}
-        count, submit, sent = 4000, Fleet.submit, []
-        stack.enter_context(patch.object(Fleet, "submit", lambda *a: sent.append(submit(*a))))
+        count, submit, sent = 4000, Fleet._submit, []
+        stack.enter_context(patch.object(Fleet, "_submit", lambda *a: sent.append(submit(*a))))
         stack.enter_context(patch.object(Plan, "_next_stop", lambda _, task, *a: task.start + 1))
         mcflow.run(spec, f"{folder}/warm", client, replicates=1)
         before = np.array([sum(scheduler.cpu_times()[:2]), time.process_time()])
@@ -148,8 +148,8 @@ class Idle(Model):
     effect: int
     block_size: ClassVar[int] = 1
 
-    def outcomes(self, block, rules):
-        return Outcomes(*np.random.default_rng(block.index).random((2, len(rules), 1)), 1)
+    def sample(self, block):
+        return Sample(Evidence.from_p_values(np.full((block.replicates, 1), 0.5)), np.ones(1, bool))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from mcflow import InputError
 from mcflow.clusters import deployment
 from mcflow.store.location import Location
 from mcflow.store.writer import writing
-from tests.helpers import ROOT, assert_same_numbers, saved, spec, start, wait_until
+from tests.helpers import ROOT, assert_same_numbers, cli, saved, spec, start, wait_until
 
 pytestmark = pytest.mark.cluster
 
@@ -41,7 +41,7 @@ def test_gateway_into_s3(gateway, s3_store, tmp_path, run_sweep):
 
 def test_s3_extends_repairs_and_refuses(s3_store, client, run_sweep):
     mcflow.run(spec(), s3_store, client)
-    fsspec.filesystem("s3").rm(f"{s3_store}/_mcflow/main/c.0.0")
+    fsspec.filesystem("s3").rm(f"{s3_store}/_mcflow/main/c.0.0.0")
     larger = spec({"rho": [0.1, 0.4]}, replicates=3000)
     assert_same_numbers(mcflow.run(larger, s3_store, client), run_sweep(larger))
     with (
