@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 SLURM = slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: install demo test lint test-cluster test-kills test-notebooks notebooks
+.PHONY: install demo test lint test-cluster test-kills test-long test-notebooks notebooks
 
 install: .venv/with-core
 
@@ -30,6 +30,9 @@ test-notebooks: .venv/with-test
 
 test-kills: .venv/with-test
 	$(BIN)/python -m tests.store.kills 100
+
+test-long: .venv/with-test
+	$(BIN)/python -m tests.long
 
 notebooks: .venv/with-test
 	PATH=$(CURDIR)/$(BIN):$$PATH jupyter-execute --inplace notebooks/*.ipynb

@@ -1,13 +1,13 @@
-"""`mcflow.run` on one core, start-up and store included, beside `baselines`.
+"""`mcflow.run` on one core, start-up and store included, beside release 0.1.0 and `baselines`.
 
-python -m benchmarks.sweeps [cells] [sweeps] [others] [dense] [workers] [start]
+python -m benchmarks.sweeps [cells] [sweeps] [others] [dense] [avx2] [probe] [workers] [start]
 """
 
-import multiprocessing
+import os
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -17,117 +17,149 @@ from threadpoolctl import threadpool_limits
 import mcflow
 from benchmarks import baselines
 from benchmarks.timing import best_time, run_sections
-from mcflow.kernels.normals import fill_normals
+from benchmarks.versions import ROOT, Version, both_versions
 
 SIX = ["bh", "bonferroni", "by", "hochberg", "holm", "sidak"]
+AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma"}
 
 
-def run(replicates, workers=1, procedures=("bh",), alpha=(0.05,), **model):
-    """Seconds a replicate, and the cube. The statistics are always drawn in full."""
+def spec(procedures=("bh",), alpha=(0.05,), **model):
+    """The statistics are always drawn in full."""
     model = {"pi0": 0.8, "effect": 3.0, "sampler": "statistics", **model}
-    spec = {"replicates": replicates, "procedures": procedures, "alpha": alpha, "model": model}
-    cubes = []
-
-    def once(replicates=None):
-        with tempfile.TemporaryDirectory() as store:
-            cubes.append(mcflow.run(spec, store, workers=workers, replicates=replicates))
-
-    once(2)  # compiles
-    return best_time(once, 1) / replicates, cubes[-1]
+    return {"procedures": procedures, "alpha": alpha, "model": model}
 
 
-def baseline(function, m, replicates, *arguments):
-    results = []
-    seconds = best_time(lambda: results.append(function(m, replicates, *arguments)), 2)
-    return seconds / replicates, results[0]
-
-
-def check_agreement(cube, moments, replicates):
+def check_agreement(one, one_se, other, other_se, floor=0.0):
     """A baseline that computed something else would be no baseline."""
-    fdr, square = moments[..., 0, 0].ravel(), moments[..., 1, 0].ravel()
-    error = np.sqrt((square - fdr**2) / replicates + cube.fdr_se.values.ravel() ** 2)
-    assert (abs(cube.fdr.values.ravel() - fdr) <= 6 * error + 3 / replicates).all()
+    assert (
+        abs(np.ravel(one) - np.ravel(other))
+        <= 6 * np.hypot(np.ravel(one_se), np.ravel(other_se)) + floor
+    ).all()
 
 
-def cells():
-    print("One cell of BH: ns a statistic for mcflow, NumPy and SciPy, and the two ratios")
-    for m, covariance in [
-        (10, "equicorrelated"),
-        (100, "equicorrelated"),
-        (100, "ar1"),
-        (1000, "independent"),
-        (1000, "equicorrelated"),
-        (7000, "ar1"),
-        (100_000, "equicorrelated"),
-    ]:
-        rho = {} if covariance == "independent" else {"rho": 0.5}
-        ours, cube = run(1_500_000_000 // m, m=m, covariance=covariance, **rho)
-        few = 20_000_000 // m
-        numpy, moments = baseline(
-            baselines.numpy_sweep, m, few, covariance, [0.5], [3.0], ["bh"], [0.05]
-        )
-        check_agreement(cube, moments, few)
-        scipy, _ = baseline(baselines.scipy_cell, m, few // 4, covariance, 0.5, 3.0, 0.05)
-        times = " ".join(f"{1e9 * time / m:6.2f}" for time in (ours, numpy, scipy))
-        print(f"m = {m:<7} {covariance:15} {times} {numpy / ours:5.1f}x {scipy / ours:5.1f}x")
+def compare(versions, label, keys, units, numpy=None):
+    """Nanoseconds a unit, and the ratios."""
+    (ours, *found), (theirs, *released) = (version.time(keys) for version in versions)
+    check_agreement(*found, *released, floor=1e-3)
+    line = f"{label:34} {1e9 * ours / units:8.2f} release {1e9 * theirs / units:8.2f}"
+    line += f" {theirs / ours:5.1f}x"
+    if numpy:
+        m, few, results = keys["model"]["m"], numpy[0], []
+        seconds = best_time(lambda: results.append(baselines.numpy_sweep(m, *numpy)), 2) / few
+        fdr, square = results[0][..., 0, 0], results[0][..., 1, 0]
+        check_agreement(*found, fdr, np.sqrt((square - fdr**2) / few), floor=3 / few)
+        line += f"  NumPy {1e9 * seconds / units:6.1f} {seconds / ours:5.1f}x"
+    print(line, flush=True)
+
+
+CELLS = [
+    (10, "equicorrelated"),
+    (100, "equicorrelated"),
+    (100, "ar1"),
+    (370, "block"),
+    (1000, "independent"),
+    (1000, "equicorrelated"),
+    (2300, "toeplitz"),
+    (4950, "pairwise"),
+    (7000, "ar1"),
+    (26_000, "factor"),
+    (100_000, "equicorrelated"),
+    (100_000, "ar1"),
+]
+
+
+def cells(sizes=CELLS, **settings):
+    print("One cell of BH: ns a statistic")
+    with both_versions(**settings) as versions:
+        for m, covariance in sizes:
+            rho = {} if covariance in ("independent", "pairwise") else {"rho": 0.5}
+            numpy = 20_000_000 // m, covariance, [0.5], [3.0], ["bh"], [0.05]
+            has_baseline = covariance in ("independent", "equicorrelated", "ar1") and not settings
+            keys = spec(m=m, covariance=covariance, **rho)
+            compare(versions, f"m = {m:,}, {covariance}", keys, m, has_baseline and numpy)
+
+
+def avx2():
+    print("With the compiler held to AVX2")
+    cells(
+        [(10, "equicorrelated"), (100, "ar1"), (1000, "equicorrelated"), (100_000, "ar1")], **AVX2
+    )
 
 
 def sweeps():
-    print("20 cells x 6 procedures x 2 levels: ns a statistic and cell for mcflow and NumPy")
+    print("20 models x 6 procedures x 2 levels: ns a statistic and model")
     rhos, effects, alphas = [0.0, 0.2, 0.5, 0.8], [1.0, 2.0, 2.5, 3.0, 4.0], [0.05, 0.1]
-    for m in (10, 100, 1000, 10_000, 100_000):
-        model = {"m": m, "covariance": "equicorrelated", "rho": rhos, "effect": effects}
-        ours, cube = run(100_000_000 // m, procedures=SIX, alpha=alphas, **model)
-        few = 1_000_000 // m
-        numpy, moments = baseline(
-            baselines.numpy_sweep, m, few, "equicorrelated", rhos, effects, SIX, alphas
-        )
-        check_agreement(cube, moments, few)
-        times = " ".join(f"{1e9 * time / m / 20:6.2f}" for time in (ours, numpy))
-        print(f"m = {m:<7} {times} {numpy / ours:5.1f}x")
+    with both_versions() as versions:
+        for m in (10, 35, 100, 1000, 10_000, 100_000):
+            keys = spec(SIX, alphas, m=m, covariance="equicorrelated", rho=rhos, effect=effects)
+            numpy = 1_000_000 // m, "equicorrelated", rhos, effects, SIX, alphas
+            compare(versions, f"m = {m:,}", keys, 20 * m, numpy)
 
 
 def others():
-    print("One cell of each other procedure at m = 1,000: ns a statistic")
-    for name, replicates in {
-        "holm": 400_000,
-        "storey": 200_000,
-        "bky": 200_000,
-        "hommel": 100_000,
-        "maxt_oracle_stepdown": 10_000,
-    }.items():
-        ours, _ = run(replicates, procedures=[name], m=1000, covariance="ar1", rho=0.5)
-        print(f"{name:22} {1e9 * ours / 1000:6.1f}")
+    print("One cell of other procedures, AR(1): ns a statistic")
+    with both_versions() as versions:
+        for m in (1000, 30):
+            for name in ("storey", "bky", "hommel", "plug-in"):
+                compare(
+                    versions, f"m = {m:,}, {name}", spec([name], m=m, covariance="ar1", rho=0.5), m
+                )
+        moving = spec(m=1000, covariance="ar1", rho=0.5, signs="random", placement="random")
+        compare(versions, "m = 1,000, random signs and places", moving, 1000)
+        compare(versions, "m = 50, tail", spec(m=50, covariance="ar1", rho=0.5, sampler="tail"), 50)
+        print("Correlation tests, d = 10, n = 100: ns a replicate")
+        model = {"kind": "correlation", "d": 10, "n": 100, "graph": "chain", "rho": 0.3}
+        for name in ("maxt_stepdown", "romano_wolf_stepdown"):
+            compare(versions, name, {"procedures": [name], "alpha": 0.1, "model": model}, 1)
 
 
 def dense():
-    print("Dense Sigma: us a replicate for mcflow, and for its normals and matrix product alone")
-    for m in (50, 300, 2000):
-        sigma = 0.7 ** abs(np.subtract.outer(range(m), range(m)))
-        ours, _ = run(int(2e11 / (m * (m + 150))), covariance=sigma)
-        noise, out = np.empty((2, max(2**17 // m, 256), m))
-        rng = np.random.Generator(np.random.SFC64(1))
+    print("Dense Sigma: ns a statistic")
+    with both_versions() as versions:
+        for m in (50, 300, 777, 2000):
+            sigma = 0.7 ** abs(np.subtract.outer(range(m), range(m))) * 0.8 + 0.2
+            compare(versions, f"m = {m:,}", spec(covariance=sigma), m)
 
-        def floor(rng=rng, noise=noise, sigma=sigma, out=out):
-            fill_normals(rng, noise)
-            np.matmul(noise, sigma, out=out)
 
-        least = best_time(floor, 20) / len(noise)
-        print(f"m = {m:<7} {1e6 * ours:8.3f} {1e6 * least:8.3f} {ours / least:5.2f}x the floor")
+def probe():
+    with both_versions() as versions, tempfile.TemporaryDirectory() as folder:
+
+        def run(version, *words):
+            store = tempfile.mkdtemp(dir=folder)
+            command = [
+                sys.executable,
+                "-P",
+                "-m",
+                "mcflow",
+                "probe",
+                "-o",
+                store,
+                "--workers",
+                "1",
+                *words,
+            ]
+            subprocess.run(command, env=version.environment, check=True, capture_output=True)
+
+        for version in versions:
+            run(version, "--candidates", "10", "--leaders", "1")  # compiles
+        for words in ("--candidates 5000 --block-m 50", "--candidates 1000"):
+            ours, theirs = (best_time(partial(run, v, *words.split()), 1) for v in versions)
+            print(f"probe {words:32} {ours:.1f} s, release {theirs:.1f} s, {theirs / ours:.1f}x")
 
 
 def workers():
     """Beside the most that the machine gives: two runs at once, in processes that share nothing."""
-    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+    versions = Version(ROOT), Version(ROOT)
+    with ThreadPoolExecutor(2) as pool:
         for m in (100, 5000):
-            job = partial(_seconds, m)
-            rounds = [(job(1), job(2), max(pool.map(job, [1, 1])) / 2) for _ in range(3)]
-            one, two, apart = np.min(rounds, axis=0)
+            keys = spec(m=m, covariance="ar1", rho=0.5)
+            one, two = (versions[0].time(keys, count, 6)[0] for count in (1, 2))
+            apart = (
+                max(pool.map(lambda version, keys=keys: version.time(keys, 1, 6)[0], versions)) / 2
+            )
             print(f"m = {m:<7} two workers give {one / two:.2f}x one; two runs, {one / apart:.2f}x")
-
-
-def _seconds(m, workers):
-    return run(3 * 10**9 // m, workers, m=m, covariance="ar1", rho=0.5)[0]
+    for version in versions:
+        version.process.communicate()
 
 
 def start():
@@ -148,8 +180,12 @@ def start():
             "mcflow show": lambda: python("-m", "mcflow", "show", f"{folder}/0"),
         }.items():
             print(f"{name:20} {best_time(job):.2f} s")
+        demo = "-m", "mcflow", "run", ROOT / "workflows/demo.toml", "--replicates", "100", "-o"
+        os.environ["NUMBA_CACHE_DIR"] = f"{folder}/cache"
+        first, second = (best_time(partial(python, *demo, f"{folder}/{n}"), 1) for n in "ab")
+        print(f"compiling the demo   {first - second:.1f} s")
 
 
 if __name__ == "__main__":
     with threadpool_limits(1):
-        run_sections(cells, sweeps, others, dense, workers, start)
+        run_sections(cells, sweeps, others, dense, avx2, probe, workers, start)

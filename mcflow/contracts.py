@@ -31,6 +31,13 @@ class Steps(NamedTuple):
     """The same at some ranks alone, for an m too large for a table."""
 
 
+class Adaptive(NamedTuple):
+    """A procedure whose critical values follow the data, in a way that `kernels.counting` has."""
+
+    kind: int
+    ceiling: float = 1.0
+
+
 @dataclass(frozen=True, eq=False)
 class Procedure:
     """It sees evidence, and never the truth."""
@@ -40,6 +47,7 @@ class Procedure:
     steps: Steps | None = None
     adjusted: Callable[[Evidence], Floats] | None = None
     needs: Needs = frozenset()
+    adaptive: Adaptive | None = None
 
 
 class Rule(NamedTuple):
@@ -84,6 +92,10 @@ class Sample:
     evidence: Evidence
     is_null: Bools
     """Shape (m,), or (replicates, m) where the nulls move."""
+
+    @property
+    def m0(self) -> Ints | int:
+        return self.is_null.sum(axis=1) if self.is_null.ndim > 1 else int(self.is_null.sum())
 
 
 class Law(Protocol):

@@ -15,7 +15,7 @@ from mcflow.errors import InputError
 T = TypeVar("T")
 
 
-class NullLaw(Protocol):
+class NullLaw(Hashable, Protocol):
     """The law of one null statistic; hashable, since critical values are cached by it.
 
     A score is the statistic, or its size if two-sided: the larger, the more significant.
@@ -103,10 +103,9 @@ class Evidence:
     def from_p_values(cls, p: Floats) -> "Evidence":
         return cls(-p, NegatedP())
 
-    @property
-    def parts(self) -> tuple[Floats, Floats]:
-        """An array and a row whose sum is the statistics."""
-        return self.statistics, np.zeros(self.statistics.shape[1])
+    def own(self, name: str) -> Floats:
+        """`p` or `statistics`, as an array that the caller may write to."""
+        return np.array(getattr(self, name))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -122,7 +121,7 @@ class Evidence:
 
     @cached_property
     def p(self) -> Floats:
-        """Five times the cost of the random numbers; where it can, compare `scores` instead."""
+        """They cost far more than the random numbers; where it can, compare `scores` instead."""
         return self.law.p_value(self.scores)
 
     @property
@@ -139,24 +138,3 @@ class Evidence:
         if key not in self._memo:
             self._memo[key] = make()
         return cast(T, self._memo[key])
-
-
-class ShiftedNoise(Evidence):
-    """Statistics that are shared noise plus a mean. Stepwise procedures never need the sum."""
-
-    def __init__(
-        self, noise: Floats, mean: Floats, law: NullLaw, nulls: Mapping[str, NullDraws]
-    ) -> None:
-        self._noise, self._mean, self.law, self.nulls, self._memo = noise, mean, law, nulls, {}
-
-    @cached_property
-    def statistics(self) -> Floats:  # type: ignore[override]
-        return self._noise + self._mean
-
-    @property
-    def parts(self) -> tuple[Floats, Floats]:
-        return self._noise, self._mean
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self._noise.shape

@@ -65,7 +65,7 @@ def member_root(family: Family, m: int, seed: int, draw: int) -> Root:
 
 
 @cached(
-    LRUCache(CACHE_BYTES, lambda held: min(8 * held[0].entries(held[1].m) + 2**12, CACHE_BYTES)),
+    LRUCache(CACHE_BYTES, lambda held: min(12 * held[0].entries(held[1].m) + 2**12, CACHE_BYTES)),
     key=lambda family, *member: (family.key, *member),
     condition=threading.Condition(),
 )

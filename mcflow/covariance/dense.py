@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mcflow.arrays import Floats
-from mcflow.covariance.roots import DenseRoot, TriangularRoot
+from mcflow.covariance.roots import DenseRoot
 from mcflow.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -33,9 +33,9 @@ def dense_root(matrix: ArrayLike, m: int) -> DenseRoot:
         raise InputError(f"the covariance has shape {sigma.shape}, but m = {m}")
     correlation, slack = _standardised(sigma)
     with suppress(np.linalg.LinAlgError):
-        upper = np.linalg.cholesky(correlation, upper=True)
-        if upper.diagonal().min() > LEAST_PIVOT:
-            return TriangularRoot(m, upper)
+        lower = np.linalg.cholesky(correlation)
+        if lower.diagonal().min() > LEAST_PIVOT:
+            return DenseRoot(m, lower)
     eigenvalues, vectors = np.linalg.eigh(correlation)
     rows = (vectors * np.sqrt(np.maximum(eigenvalues, 0))) @ vectors.T
     rows /= np.linalg.norm(rows, axis=0)
@@ -48,7 +48,7 @@ def dense_root(matrix: ArrayLike, m: int) -> DenseRoot:
                 f" eigenvalue {eigenvalues[0]:.3g}"
             )
         log.warning("The covariance is a rounding away from valid; moved it by up to %.1g.", moved)
-    return DenseRoot(m, rows)
+    return DenseRoot(m, rows.T)
 
 
 def _standardised(sigma: Floats) -> tuple[Floats, float]:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from mcflow.covariance.dense import dense_root
-from mcflow.covariance.roots import DenseRoot, FactorRoot, Root, TriangularRoot
+from mcflow.covariance.roots import DenseRoot, FactorRoot, Root
 from mcflow.covariance.structured import Family, unit_rows
 from mcflow.inputs.record import Count, Real
 
@@ -32,7 +32,7 @@ class Lkj(RandomFamily):
         factor = np.diag(np.sqrt(np.r_[1, 1 - shared]))
         directions = unit_rows(np.tril(rng.standard_normal((m - 1, m))))
         factor[1:] += np.sqrt(shared)[:, None] * directions
-        return TriangularRoot(m, np.ascontiguousarray(factor.T))
+        return DenseRoot(m, factor)
 
 
 class Wishart(RandomFamily):
@@ -44,7 +44,7 @@ class Wishart(RandomFamily):
         return m * self.rank
 
     def root(self, m: int, rng: np.random.Generator) -> Root:
-        return DenseRoot(m, unit_rows(rng.standard_normal((m, self.rank))).T)
+        return DenseRoot(m, unit_rows(rng.standard_normal((m, self.rank))))
 
 
 class RandomFactor(RandomFamily):

@@ -1,13 +1,19 @@
-"""Square roots of a correlation matrix: maps from white noise to N(0, Sigma), row by row."""
+"""Square roots of a correlation matrix: maps from white noise to N(0, Sigma)."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from mcflow.arrays import Floats
-from mcflow.kernels import kernel
+from mcflow.arrays import Floats, Ints
+from mcflow.kernels import colouring
+from mcflow.kernels.vectors import LANES
+from mcflow.randomness import Workspace
 
-PANEL = 96
+_SPARE = 8
+"""Vectors that drawing may overrun."""
 
 
 @dataclass(frozen=True)
@@ -15,19 +21,42 @@ class Root:
     """The identity, and the contract of every root."""
 
     m: int
+    kind: ClassVar[int] = colouring.INDEPENDENT
 
     @property
     def width(self) -> int:
         """The normals that one replicate takes."""
         return self.m
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        """Colour noise of shape (replicates, width), perhaps into `out`, (replicates, m)."""
-        return noise
-
     def matrix(self) -> Floats:
-        rows = self.apply(np.eye(self.width), np.empty((self.width, self.m)))
-        return rows.T @ rows
+        return np.eye(self.m)
+
+    def weights(self) -> tuple[int, Floats]:
+        """A size and the numbers that its kernel takes."""
+        return 0, np.zeros(1)
+
+    @cached_property
+    def _rounded(self) -> tuple[int, Floats]:
+        size, weights = self.weights()
+        return size, np.ravel(weights).astype(np.float32)
+
+    def draw(
+        self, key: np.uint64, number: int, tiles: int, workspace: Workspace, name: str
+    ) -> Floats:
+        """Tiles from one stream, in the buffer of this name."""
+        size = tiles * self.m * LANES
+        out = workspace.buffer(name, (size + (self._overrun + _SPARE) * LANES,), np.float32)
+        self._fill(key, number, tiles, out)
+        return out[:size].reshape(tiles, self.m, LANES)
+
+    @property
+    def _overrun(self) -> int:
+        return max(self.width - self.m, 0)
+
+    def _fill(self, key: np.uint64, number: int, tiles: int, out: Floats) -> None:
+        colouring.draw_structured(
+            key, number, self.kind, *self._rounded, self.m, self.width, tiles, out
+        )
 
 
 @dataclass(frozen=True)
@@ -36,73 +65,47 @@ class BlockRoot(Root):
 
     size: int
     rho: float
+    kind = colouring.BLOCKS
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        _mix_blocks(noise, self.size, self.rho, out)
-        return out
+    def matrix(self) -> Floats:
+        block = np.arange(self.m) // self.size
+        return self.rho * (block[:, None] == block) + (1 - self.rho) * np.eye(self.m)
 
-
-@kernel(reorder=True)
-def _mix_blocks(noise: Floats, size: int, rho: float, out: Floats) -> None:
-    m, own = noise.shape[1], np.sqrt(1 - rho)
-    full = (np.sqrt(max(1 + (size - 1) * rho, 0)) - own) / size
-    rest = max(m % size, 1)
-    last = (np.sqrt(max(1 + (rest - 1) * rho, 0)) - own) / rest
-    for row in range(len(noise)):
-        for start in range(0, m, size):
-            members = range(np.uint64(start), np.uint64(min(start + size, m)))
-            common = 0.0
-            for i in members:
-                common += noise[row, i]
-            common *= full if start + size <= m else last
-            for i in members:
-                out[row, i] = own * noise[row, i] + common
+    def weights(self) -> tuple[int, Floats]:
+        own, sizes = math.sqrt(1 - self.rho), np.array([self.size, max(self.m % self.size, 1)])
+        return self.size, np.r_[
+            own, (np.sqrt(np.maximum(1 + (sizes - 1) * self.rho, 0)) - own) / sizes
+        ]
 
 
 @dataclass(frozen=True)
 class Ar1Root(Root):
     rho: float
+    kind = colouring.AR1
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        _autoregress(noise, self.rho, out)
-        return out
+    def matrix(self) -> Floats:
+        places = np.arange(self.m)
+        return (self.rho**places)[abs(places[:, None] - places)]
 
-
-@kernel(reorder=True)
-def _autoregress(noise: Floats, rho: float, out: Floats) -> None:
-    # Four rows at a time: one alone would wait on its previous value.
-    last, scale = len(noise) - 1, np.sqrt(1 - rho * rho)
-    for first in range(0, len(noise), 4):
-        a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        noise_a, noise_b, noise_c, noise_d = noise[a], noise[b], noise[c], noise[d]
-        out_a, out_b, out_c, out_d = out[a], out[b], out[c], out[d]
-        w, x, y, z, weight = 0.0, 0.0, 0.0, 0.0, 1.0
-        for i in range(noise.shape[1]):
-            out_a[i] = w = weight * noise_a[i] + rho * w
-            out_b[i] = x = weight * noise_b[i] + rho * x
-            out_c[i] = y = weight * noise_c[i] + rho * y
-            out_d[i] = z = weight * noise_d[i] + rho * z
-            weight = scale
+    def weights(self) -> tuple[int, Floats]:
+        gap = float(np.float32(1 - abs(self.rho)))
+        return 0, np.array([math.copysign(1, self.rho), gap, math.sqrt(gap * (2 - gap))])
 
 
 @dataclass(frozen=True)
 class BandRoot(Root):
     bands: Floats
     """The Cholesky factor: bands[lag, i] is its entry (i + lag, i)."""
+    kind = colouring.BANDS
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        _mix_bands(noise, self.bands, out)
-        return out
+    def matrix(self) -> Floats:
+        factor = sum(np.diag(band[: self.m - lag], -lag) for lag, band in enumerate(self.bands))
+        return factor @ np.transpose(factor)
 
-
-@kernel(reorder=True)
-def _mix_bands(noise: Floats, bands: Floats, out: Floats) -> None:
-    for row in range(len(noise)):
-        for i in range(noise.shape[1]):
-            out[row, i] = bands[0, i] * noise[row, i]
-        for lag in range(1, len(bands)):
-            for i in range(noise.shape[1] - lag):
-                out[row, np.uint64(i + lag)] += bands[lag, i] * noise[row, i]
+    def weights(self) -> tuple[int, Floats]:
+        return len(self.bands), np.transpose(
+            [np.roll(band, lag) for lag, band in enumerate(self.bands)]
+        )
 
 
 @dataclass(frozen=True)
@@ -110,77 +113,67 @@ class FactorRoot(Root):
     """Sigma = L L' + a diagonal."""
 
     loadings: Floats
-    """L', of shape (factors, m)."""
-    own: Floats
+    """L, of shape (m, factors)."""
+    kind = colouring.FACTORS
 
     @classmethod
     def of(cls, loadings: Floats) -> "FactorRoot":
-        own = np.sqrt(np.maximum(1 - np.sum(loadings**2, axis=1), 0))
-        return cls(len(loadings), np.ascontiguousarray(loadings.T), own)
+        return cls(len(loadings), loadings)
 
     @property
     def width(self) -> int:
-        return self.m + len(self.loadings)
+        return self.m + self.loadings.shape[1]
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        _mix_factors(noise, self.loadings, self.own, out)
-        return out
+    def matrix(self) -> Floats:
+        sigma = self.loadings @ self.loadings.T
+        np.fill_diagonal(sigma, 1)
+        return sigma
 
-
-@kernel(reorder=True)
-def _mix_factors(noise: Floats, loadings: Floats, own: Floats, out: Floats) -> None:
-    m = own.size
-    for row in range(len(noise)):
-        for i in range(m):
-            out[row, i] = own[i] * noise[row, i]
-        for factor in range(len(loadings)):
-            value = noise[row, m + factor]
-            for i in range(m):
-                out[row, i] += loadings[factor, i] * value
+    def weights(self) -> tuple[int, Floats]:
+        own = np.sqrt(np.maximum(1 - np.sum(self.loadings**2, axis=1), 0))
+        return self.loadings.shape[1], np.column_stack([own, self.loadings])
 
 
 @dataclass(frozen=True)
 class DifferenceRoot(Root):
     groups: int
+    kind = colouring.DIFFERENCES
 
     @property
     def width(self) -> int:
         return self.groups
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        _differences(noise, out)
-        return out
+    @property
+    def _overrun(self) -> int:
+        return self.groups
 
-
-@kernel
-def _differences(noise: Floats, out: Floats) -> None:
-    for row in range(len(noise)):
-        for i in range(noise.shape[1]):
-            before, value = i * (i - 1) // 2, noise[row, i]
-            for j in range(i):
-                out[row, np.uint64(before + j)] = (value - noise[row, j]) * np.sqrt(0.5)
+    def matrix(self) -> Floats:
+        later, earlier = np.tril_indices(self.groups, -1)
+        contrasts = np.eye(self.groups)[later] - np.eye(self.groups)[earlier]
+        return contrasts @ contrasts.T / 2
 
 
 @dataclass(frozen=True)
 class DenseRoot(Root):
-    rows: Floats
-    """Of shape (width, m), with Sigma = rows' rows."""
+    """The product skips the zeros of a triangular factor."""
+
+    factor: Floats
+    """Of shape (m, width), with Sigma = factor factor'."""
 
     @property
     def width(self) -> int:
-        return len(self.rows)
+        return self.factor.shape[1]
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        return np.matmul(noise, self.rows, out=out)
+    def matrix(self) -> Floats:
+        return self.factor @ self.factor.T
 
+    @cached_property
+    def _panels(self) -> tuple[Floats, Ints]:
+        return colouring.in_panels(self.factor)
 
-@dataclass(frozen=True)
-class TriangularRoot(DenseRoot):
-    """Upper triangular rows: by panels of columns, the product skips nearly half its work."""
+    @property
+    def _overrun(self) -> int:
+        return self.m + 2 * self.width
 
-    def apply(self, noise: Floats, out: Floats) -> Floats:
-        panel = max(PANEL, self.m // 8)
-        for start in range(0, self.m, panel):
-            stop = start + panel
-            np.matmul(noise[:, :stop], self.rows[:stop, start:stop], out=out[:, start:stop])
-        return out
+    def _fill(self, key: np.uint64, number: int, tiles: int, out: Floats) -> None:
+        colouring.draw_dense(key, number, *self._panels, self.m, tiles, out)

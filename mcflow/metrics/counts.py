@@ -16,13 +16,13 @@ class Counts:
     outcomes: Outcomes
     baseline: "Counts | None" = None
 
-    @property
+    @cached_property
     def total(self) -> Floats:
-        return self.outcomes.rejections
+        return np.asarray(self.outcomes.rejections, float)
 
-    @property
+    @cached_property
     def false(self) -> Floats:
-        return self.outcomes.false_rejections
+        return np.asarray(self.outcomes.false_rejections, float)
 
     @property
     def m1(self) -> Ints | int:

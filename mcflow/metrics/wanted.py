@@ -76,7 +76,7 @@ class CustomMetric:
     def __call__(self, sample: Sample, alpha: float, rejected: Bools) -> np.ndarray:
         is_null = np.broadcast_to(sample.is_null, rejected.shape)
         values = self._asking(
-            sample.evidence, "metric", rejected=rejected, is_null=is_null, alpha=alpha
+            sample.evidence, "metric", rejected=rejected.copy(), is_null=is_null.copy(), alpha=alpha
         )
         if values.shape != rejected.shape[:1] or values.dtype.kind not in "biuf":
             raise InputError(

@@ -8,6 +8,7 @@ from mcflow.contracts import Method, Sample
 from mcflow.errors import InputError
 from mcflow.evidence import Normal, NullLaw
 from mcflow.inputs.record import Integer, Record
+from mcflow.models.drawing import tiled_block_size
 from mcflow.models.groups import Groups
 from mcflow.plugins.asking import without_defaults
 from mcflow.plugins.catalogue import Catalogue
@@ -120,6 +121,10 @@ class Normals(Model):
     @property
     def setting(self) -> tuple[int, NullLaw]:
         return self.sizes[0], self.law
+
+    @property
+    def block_size(self) -> int:
+        return tiled_block_size(self.setting[0])
 
     @property
     def groups(self) -> Groups | None:

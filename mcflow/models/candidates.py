@@ -9,9 +9,10 @@ from pydantic import Field
 from mcflow.arrays import Floats
 from mcflow.covariance import build_family
 from mcflow.covariance.roots import Root
-from mcflow.evidence import NullLaw, ShiftedNoise
+from mcflow.evidence import NullLaw
 from mcflow.inputs.record import Count, Integer, Level, Listed
-from mcflow.models.base import Normals, Sample, SamplerName, block_size_for
+from mcflow.models.base import Normals, Sample, SamplerName
+from mcflow.models.drawing import Means, draw_sample
 from mcflow.models.groups import Groups
 from mcflow.models.random_blocks import best_sampler, random_groups, random_means
 from mcflow.randomness import Block, stream
@@ -102,15 +103,14 @@ class Candidate(Normals):
     def setting(self) -> tuple[int, NullLaw]:
         return self._outline.m, self.law
 
-    @property
-    def block_size(self) -> int:
-        return block_size_for(self._outline.m)
+    @cached_property
+    def _means(self) -> Means:
+        return Means.of(self.mu, self.mu == 0)
 
     def sample(self, block: Block) -> Sample:
-        root, mu = self._drawn
-        out = block.workspace.buffer("candidate", (block.replicates, root.m))
-        noise = root.apply(block.normals("noise", root.width), out)
-        return Sample(ShiftedNoise(noise, mu, self.law, {}), mu == 0)
+        return draw_sample(
+            self._drawn[0], (self.seed, self.candidate), self._means, self.law, {}, block
+        )
 
     def table(self) -> dict[str, Any]:
         """The `[model]` of a spec that runs this candidate alone."""

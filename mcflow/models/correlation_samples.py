@@ -8,10 +8,9 @@ import numpy as np
 
 from mcflow.arrays import Floats, Ints
 from mcflow.evidence import Evidence, NullDraws
-from mcflow.kernels.normals import fill_normals
+from mcflow.kernels.normals import fill_normals, normals
 from mcflow.randomness import Block
 from mcflow.statistics import LimitDraws, PairTest, draw_keys, from_upper
-from mcflow.statistics.nulls.noise import fill_gaussian
 from mcflow.statistics.pairwise.wishart import (
     fill_sample_correlations,
     lanes_for,
@@ -93,9 +92,8 @@ class RowSamples:
 
     def _normals(self, batch: int) -> Floats:
         n, d, size = self.test.n, self.test.d, self._batch_size
-        normals = np.empty((min(size, self.block.replicates - batch * size), n, d))
-        fill_normals(self.block.rng("rows", n, d, batch), normals)
-        return normals
+        replicates = min(size, self.block.replicates - batch * size)
+        return normals(self.block.key("rows", n, d, batch), self.block.index, replicates, n, d)
 
     def _keys(self, purpose: str, batch: int = 0) -> Ints:
         """The keys of the block's pools, from a batch's first on."""
@@ -117,9 +115,9 @@ class WishartSamples(RowSamples):
         tiles, buffer = -(-block.replicates // lanes), block.workspace.buffer
 
         def draw_normals() -> Floats:
-            flat = buffer("bartlett", (tiles * m * lanes + 1,), np.float32)  # filled in twos
-            fill_gaussian(draw_keys(block.rng("bartlett", d), 1)[0], 0, flat)
-            return flat[:-1].reshape(tiles, m, lanes)
+            flat = buffer("bartlett", (tiles * m * lanes,), np.float32)
+            fill_normals(block.key("bartlett", d), block.index, flat)
+            return flat.reshape(tiles, m, lanes)
 
         def draw_chi2() -> Floats:
             return block.rng("chi2", d).chisquare(n - 1.0 - np.arange(d), (tiles * lanes, d))
@@ -133,9 +131,9 @@ class WishartSamples(RowSamples):
         return self.test.of_correlations(self._correlations)
 
     def rows(self, batch: int) -> Floats:
-        normals = self._normals(batch)
-        r = self._correlations[batch * self._batch_size :][: len(normals)]
-        return rows_with_correlation(from_upper(r, self.test.d), normals)
+        noise = self._normals(batch)
+        r = self._correlations[batch * self._batch_size :][: len(noise)]
+        return rows_with_correlation(from_upper(r, self.test.d), noise)
 
     def _estimated(self) -> NullDraws:
         resamples = self.block.resamples

@@ -1,7 +1,7 @@
 """Block factor models: X = mean + loading . Z + sqrt(1 - |loading|^2) e, alike within a block."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -11,11 +11,13 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from mcflow.arrays import Floats
 from mcflow.contracts import Method
 from mcflow.covariance.dense import check_dense_size
+from mcflow.covariance.roots import Root
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence
 from mcflow.inputs.record import Count, Real, Record
-from mcflow.models.base import Normals, Sample, SamplerName, block_size_for
+from mcflow.models.base import Normals, Sample, SamplerName
+from mcflow.models.drawing import Means, draw_sample
 from mcflow.models.groups import Groups
+from mcflow.plugins.fingerprint import by_value
 from mcflow.randomness import Block
 
 MOST_COUNTED = 10**12
@@ -106,15 +108,14 @@ class FactorBlocks(Normals):
             self.law,
         )
 
-    @property
-    def block_size(self) -> int:
-        return block_size_for(self.m)
+    @cached_property
+    def _parts(self) -> tuple[Root, Hashable, Means]:
+        groups = self.groups
+        member = by_value([groups.sizes, groups.loadings])
+        return groups.root(), member, Means.of(self.mu, np.repeat(groups.is_null, groups.sizes))
 
     def sample(self, block: Block) -> Sample:
-        groups = self.groups
-        z, noise = block.normals("factors", groups.factors), block.normals("own noise", groups.m)
-        evidence = Evidence(groups.statistics(z, noise), groups.law)
-        return Sample(evidence, np.repeat(groups.is_null, groups.sizes))
+        return draw_sample(*self._parts, self.law, {}, block)
 
     def check(self, methods: Sequence[Method]) -> None:
         if self.sampler == "tail":

@@ -16,14 +16,15 @@ from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Equicorrelated, Family, Independent
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence, ShiftedNoise
 from mcflow.inputs.record import Array, Count, Integer, Real, Share, frozen_array
-from mcflow.kernels.normals import fill_normals
+from mcflow.kernels.tiles import Tiles
+from mcflow.kernels.vectors import LANES
 from mcflow.models.base import Normals, Sample, SamplerName, block_size_for
+from mcflow.models.drawing import Means, Placement, Signs, draw_sample, fixed_pattern
 from mcflow.models.groups import Groups
-from mcflow.models.patterns import Placement, Signs, fixed_pattern, random_pattern
 from mcflow.plugins.fingerprint import by_value
 from mcflow.plugins.plugin import Capture, Plugin, is_plugin_name
+from mcflow.procedures.tiled import as_rows
 from mcflow.randomness import Block
 
 MAX_M = 10_000_000
@@ -136,7 +137,7 @@ class Gaussian(Normals):
     def mu(self) -> Floats | None:
         """The mean vector, unless it changes from one replicate to the next."""
         if self.mean is not None:
-            return self.mean.copy()  # writeable, or the kernels would be compiled again
+            return self.mean
         if "random" in (self.signs, self.placement):
             return None
         return (self.effect or 0) * fixed_pattern(self.m, self.m1, self.signs, self.placement)
@@ -149,12 +150,8 @@ class Gaussian(Normals):
         return fixed_pattern(self.m, self.m1, "equal", self.placement) == 0
 
     @property
-    def block_size(self) -> int:
-        return block_size_for(self.m)
-
-    @property
     def footprint(self) -> int:
-        return 8 * (self.family.entries(self.m) + self.m)
+        return 12 * self.family.entries(self.m) + 64 * self.m
 
     @cached_property
     def member(self) -> Hashable:
@@ -201,24 +198,16 @@ class Gaussian(Normals):
         loadings = np.full((len(sizes), 1), rho**0.5)
         return Groups(sizes, means, loadings, is_null, self.law).merged()
 
-    def sample(self, block: Block) -> Sample:
-        shape, buffer = (block.replicates, self.m), block.workspace.buffer
-        noise = block.shared(
-            "coloured",
-            self.member,
-            lambda: self.root.apply(
-                block.normals("noise", self.root.width), buffer("coloured", shape)
-            ),
-        )
-        law = self.law
-        nulls = {"oracle": OracleDraws(self.root, block, min(POOL_RUN, self.block_size))}
+    @cached_property
+    def _means(self) -> Means:
         if self.mu is not None:
-            return Sample(ShiftedNoise(noise, self.mu, law, nulls), self.is_null)
-        pattern = random_pattern(self.m, self.m1, self.signs, self.placement, block)
-        statistics = np.multiply(pattern, self.effect or 0.0, out=buffer("statistics", shape))
-        statistics += noise
-        is_null = pattern == 0 if self.placement == "random" else self.is_null
-        return Sample(Evidence(statistics, law, nulls), is_null)
+            return Means.of(self.mu, self.is_null)
+        pattern = (~self.is_null).astype(np.float32)
+        return Means(pattern, self.is_null, self.effect or 0.0, self.signs, self.placement)
+
+    def sample(self, block: Block) -> Sample:
+        nulls = {"oracle": OracleDraws(self.root, block, min(POOL_RUN, self.block_size))}
+        return draw_sample(self.root, self.member, self._means, self.law, nulls, block)
 
 
 @dataclass(frozen=True)
@@ -234,12 +223,13 @@ class OracleDraws:
         return self.block.resamples
 
     def chunks(self, pool: int) -> Iterator[Floats]:
-        rng, buffer = self.block.rng("oracle", self.root.width, pool), self.block.workspace.buffer
-        most = block_size_for(self.root.m)
-        for left in range(self.resamples, 0, -most):
-            noise = buffer("oracle noise", (min(left, most), self.root.width))
-            fill_normals(rng, noise)
-            yield self.root.apply(noise, buffer("oracle draws", (len(noise), self.root.m)))
+        m, key = self.root.m, self.block.key("oracle", self.root.width, self.block.index, pool)
+        most, nothing = max(block_size_for(m), LANES), np.zeros(0, np.int32)
+        for number, left in enumerate(range(self.resamples, 0, -most)):
+            draws = min(left, most)
+            noise = self.root.draw(key, number, -(-draws // LANES), self.block.workspace, "oracle")
+            tiles = Tiles(noise, np.zeros(m, np.float32), np.float32(0), nothing, nothing)
+            yield as_rows(tiles, range(draws))
 
 
 def _is_array(value: Any) -> bool:

@@ -58,12 +58,6 @@ class Groups:
             return above
         return np.minimum(above + special.ndtr((-centres - cutoffs) / spreads), 1)
 
-    def statistics(self, z: Floats, noise: Floats) -> Floats:
-        """From standard normals (replicates, factors) and (replicates, m)."""
-        statistics = np.repeat(self.centres(z).T, self.sizes, axis=1)
-        statistics += noise * np.repeat(self.spreads, self.sizes)
-        return statistics
-
     def root(self) -> Root:
         return FactorRoot.of(np.repeat(self.loadings, self.sizes, axis=0))
 

@@ -10,7 +10,6 @@ from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.inputs.record import Level, Real
-from mcflow.kernels.counting import count_reaching
 from mcflow.pi0.base import Binned, PValues, equal_cuts, tail_counts
 
 # R's seq(0.05, 0.95, 0.05) to the last bit, and its p >= lambda, so that rounded p-values agree.
@@ -41,9 +40,8 @@ class FixedTail(Binned):
 
     def for_testing(self, evidence: Evidence) -> Floats:
         """One more in the count, and no clipping: the form whose FDR control is proved."""
-        rows, start = np.arange(evidence.shape[0]), np.full(evidence.shape[0], self.start)
-        below = count_reaching(evidence.scores, rows, evidence.law.score(start))
-        return (evidence.m - below + 1) / (evidence.m * (1 - self.start))
+        p = PValues.of(evidence)
+        return self.from_counts(self.counts(p) + 1, p.n)
 
 
 class Storey(FixedTail):

@@ -81,16 +81,18 @@ class Asking:
         return np.concatenate(list(map(np.atleast_1d, parts)))
 
     def _call(self, values: Mapping[str, Any]) -> np.ndarray:
-        # Copies, because the function may sort in place what others still read.
-        own = {n: values[n].copy() if n in BY_REPLICATE else values[n] for n in values}
-        named = {name: own[name] for name in self._named}
-        return np.asarray(self._function(*map(own.get, self._positional), **named, **self._options))
+        named = {name: values[name] for name in self._named}
+        return np.asarray(
+            self._function(*map(values.get, self._positional), **named, **self._options)
+        )
 
     def _from(self, evidence: Evidence, name: str) -> Any:
         if name == "evidence":
             return evidence
         if name in ("statistics", "sided", "df") and isinstance(evidence.law, NegatedP):
             raise InputError(f"'{self.name}' asks for '{name}', but here there are only p-values")
+        if name in BY_REPLICATE:  # it may sort in place what others still read
+            return evidence.own(name)
         if name == "sided":
             return "two" if evidence.law.two_sided else "one"
         return getattr(evidence.law if name == "df" else evidence, name)

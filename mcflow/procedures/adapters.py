@@ -9,12 +9,12 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from mcflow.arrays import Bools, Floats
-from mcflow.contracts import Procedure, Steps
+from mcflow.contracts import Adaptive, Procedure, Steps
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.plugins.asking import OF_EVIDENCE, Asking
 from mcflow.plugins.fingerprint import fingerprint
-from mcflow.procedures.rules import step
+from mcflow.procedures.rules import rejected
 
 
 def as_procedure(thing: Any, options: Mapping[str, object], name: str) -> Procedure:
@@ -36,7 +36,8 @@ def as_procedure(thing: Any, options: Mapping[str, object], name: str) -> Proced
         )
     declared = getattr(thing, "needs", None) or ()
     needs = asking.needs | ({declared} if isinstance(declared, str) else {*declared})
-    return Procedure(name, partial(_reject, asking), adjusted=adjusted, needs=needs)
+    adaptive = found if isinstance(found := getattr(thing, "adaptive", None), Adaptive) else None
+    return Procedure(name, partial(_reject, asking), None, adjusted, needs, adaptive)
 
 
 def _reject(asking: Asking, evidence: Evidence, alpha: float) -> Bools:
@@ -63,7 +64,7 @@ def _stepwise(thing: Any, name: str, adjusted: Any) -> Procedure:
 
     if not asking.needs:
         steps = Steps(direction, levels, getattr(thing, "critical_value", None))
-        return Procedure(name, partial(step, steps), steps, adjusted)
+        return Procedure(name, partial(rejected, steps), steps, adjusted)
 
     def setting(evidence: Evidence, alpha: float) -> object:
         sigma = fingerprint(evidence.sigma) if "sigma" in asking.needs else None
@@ -75,6 +76,6 @@ def _stepwise(thing: Any, name: str, adjusted: Any) -> Procedure:
         return Steps(direction, lambda m, alpha: values)
 
     def reject(evidence: Evidence, alpha: float) -> Bools:
-        return step(steps_for(evidence, alpha), evidence, alpha)
+        return rejected(steps_for(evidence, alpha), evidence, alpha)
 
     return Procedure(name, reject, adjusted=adjusted, needs=asking.needs)

@@ -6,31 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcflow import pi0 as estimators
-from mcflow.arrays import Bools, Floats, Ints
-from mcflow.contracts import Needs
+from mcflow.arrays import Bools, Floats
+from mcflow.contracts import Adaptive, Needs
 from mcflow.evidence import Evidence
-from mcflow.kernels import kernel
-from mcflow.kernels.counting import count_reaching
+from mcflow.kernels import counting, kernel
 from mcflow.pi0.tails import FixedTail
 from mcflow.procedures.ranking import on_sorted
+from mcflow.procedures.rules import rejected
 from mcflow.procedures.stepwise import bh
-
-
-def _bh_count(evidence: Evidence, levels: Floats, ceiling: float = 1.0) -> tuple[Ints, Floats]:
-    """BH with a level for each replicate, which no table of cutoffs can serve: the number of
-    rejections and their p-value threshold, by the iteration of `kernels.counting`."""
-    rows = np.arange(len(levels))
-    counts, thresholds = np.full(len(levels), evidence.m), np.empty(len(levels))
-    while rows.size:
-        before = counts[rows]
-        thresholds[rows] = lower = np.minimum(levels[rows] * before / evidence.m, ceiling)
-        counts[rows] = after = count_reaching(evidence.scores, rows, evidence.law.score(lower))
-        rows = rows[(after < before) & (after > 0)]
-    return counts, thresholds
-
-
-def _at_most(evidence: Evidence, thresholds: Floats) -> Bools:
-    return evidence.scores >= evidence.law.score(thresholds)[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +27,7 @@ class ScaledBH:
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
         pi0 = evidence.shared(self, lambda: self.pi0(evidence))
-        return _at_most(evidence, _bh_count(evidence, alpha / pi0, self.ceiling)[1])
+        return rejected(Adaptive(counting.SCALED, self.ceiling), evidence, alpha, pi0)
 
     def adjusted(self, evidence: Evidence) -> Floats:
         def capped_bh(p: Floats) -> Floats:
@@ -62,6 +45,8 @@ class AdaptiveBH(ScaledBH):
         built.check_standalone()
         ceiling = built.start if isinstance(built, FixedTail) else 1.0
         super().__init__(built.for_testing, ceiling, built.needs)
+        if isinstance(built, FixedTail):
+            self.adaptive = Adaptive(counting.STOREY, ceiling)
 
 
 class Storey(AdaptiveBH):
@@ -76,11 +61,10 @@ class TwoStage:
     """Benjamini, Krieger and Yekutieli: BH at q = alpha / (1 + alpha) rejects r, then BH again at
     q m / (m - r)."""
 
+    adaptive = Adaptive(counting.TWO_STAGE)
+
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
-        level = np.full(len(evidence.statistics), alpha / (1 + alpha))
-        first, _ = _bh_count(evidence, level)
-        second_level = level * evidence.m / np.maximum(evidence.m - first, 1)
-        return _at_most(evidence, _bh_count(evidence, second_level)[1])
+        return rejected(self.adaptive, evidence, alpha)
 
     def adjusted(self, evidence: Evidence) -> Floats:
         q = on_sorted(evidence.p, lambda p: _least_first_level(bh.adjusted_in_order(p)))

@@ -8,38 +8,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcflow.arrays import Bools, Floats, Ints
+from mcflow.contracts import Adaptive
 from mcflow.evidence import Evidence
-from mcflow.kernels import kernel
+from mcflow.kernels import counting, kernel
 from mcflow.procedures.ranking import on_sorted
+from mcflow.procedures.rules import rejected
 
 
 @dataclass(frozen=True)
 class Hommel:
+    adaptive = Adaptive(counting.HOMMEL)
+
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
-        scores, law, m = evidence.scores, evidence.law, evidence.m
-        ascending = evidence.shared("sorted scores", lambda: np.sort(scores, axis=1))
-        # Only p-values up to alpha can bear on h.
-        needed = np.count_nonzero(ascending.max(axis=0) >= law.score(np.array(alpha)))
-        h = _largest_kept(law.p_value(ascending[:, ::-1][:, :needed]), m, alpha)
-        return scores >= law.score(alpha / np.maximum(h, 1))[:, None]
+        return rejected(self.adaptive, evidence, alpha)
 
     def adjusted(self, evidence: Evidence) -> Floats:
         return on_sorted(evidence.p, _adjusted_in_order)
-
-
-@kernel
-def _largest_kept(smallest: Floats, m: int, alpha: float) -> Ints:
-    """Simes rejects the i largest if i p <= (i - above) alpha for one of them, with `above`
-    p-values larger than it."""
-    h = np.empty(len(smallest), np.int64)
-    for row in range(len(smallest)):
-        i = m
-        for rank in range(smallest.shape[1]):
-            above = m - 1 - rank
-            while i > above and i * smallest[row, rank] / (i - above) <= alpha:
-                i -= 1
-        h[row] = i
-    return h
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from mcflow.arrays import Floats
-from mcflow.kernels.normals import fill_normals
+from mcflow.kernels.normals import normals
 
 T = TypeVar("T")
 GENERATOR = 2
@@ -20,10 +21,12 @@ GENERATOR = 2
 
 def stream(seed: int, purpose: str, *key: int) -> np.random.Generator:
     """The generator for a purpose. Any two different calls give independent streams."""
-    # Hashed to a fixed length, since SeedSequence pads short keys with zeros.
-    text = "/".join(map(str, (seed, purpose, *key)))
-    words = np.frombuffer(hashlib.sha256(text.encode()).digest(), "<u4")
-    return np.random.Generator(np.random.SFC64(words))
+    return np.random.Generator(np.random.SFC64(np.frombuffer(_hashed(seed, purpose, *key), "<u4")))
+
+
+def _hashed(*parts: object) -> bytes:
+    """To a fixed length, since SeedSequence pads short keys with zeros."""
+    return hashlib.sha256("/".join(map(str, parts)).encode()).digest()
 
 
 @cache
@@ -48,13 +51,17 @@ class Workspace:
     def __init__(self) -> None:
         self._buffers: dict[tuple[str, DTypeLike], np.ndarray] = {}
         self._latest: dict[str, tuple[Hashable, Any]] = {}
+        self.repeats: Counter[str] = Counter()
 
     def buffer(self, name: str, shape: tuple[int, ...], dtype: DTypeLike = float) -> np.ndarray:
         """A scratch array, valid until its name is next asked for. Fresh pages would cost as
         much as the random numbers that fill them."""
         size, held = math.prod(shape), self._buffers.get((name, dtype))
         if held is None or held.size < size:
-            held = self._buffers[name, dtype] = np.empty(size, dtype)
+            # A vector that straddles two lines of the cache takes twice as long to load.
+            raw = np.empty(size * np.dtype(dtype).itemsize + 64, np.uint8)
+            skipped = -raw.ctypes.data % 64
+            held = self._buffers[name, dtype] = raw[skipped : skipped - 64].view(dtype)
         return held[:size].reshape(shape)
 
     def latest(self, name: str, key: Hashable, make: Callable[[], T]) -> T:
@@ -62,6 +69,12 @@ class Workspace:
         if name not in self._latest or self._latest[name][0] != key:
             self._latest[name] = key, make()
         return self._latest[name][1]
+
+    def is_repeated(self, name: str, key: Hashable) -> bool:
+        """Whether the last call under this name had the same key, other than None."""
+        before, self._latest[name] = self._latest.get(name), (key, None)
+        self.repeats[name] += (is_repeat := key is not None and before == (key, None))
+        return is_repeat
 
 
 @dataclass(frozen=True)
@@ -82,7 +95,12 @@ class Block:
 
     def rng(self, purpose: str, *shape: int) -> np.random.Generator:
         """Keyed by the noise's shape and never by the cell, so that cells share their noise."""
-        return stream(self.seed, f"{self.stage}/{purpose}", self.index, *shape)
+        return stream(self.seed, f"{GENERATOR}/{self.stage}/{purpose}", self.index, *shape)
+
+    def key(self, purpose: str, *shape: int) -> np.uint64:
+        """For `kernels.normals`. It is the same for every block, whose index numbers its stream."""
+        hashed = _hashed(self.seed, GENERATOR, self.stage, purpose, *shape)
+        return np.uint64(int.from_bytes(hashed[:8]))
 
     def shared(self, name: str, key: Hashable, make: Callable[[], T]) -> T:
         """`make()` for this block, reused by the cells that follow while `key` stays the same."""
@@ -92,8 +110,6 @@ class Block:
         """Standard normals of shape (replicates, *shape). Shared, so do not write to them."""
 
         def draw() -> Floats:
-            out = self.workspace.buffer(purpose, (self.replicates, *shape))
-            fill_normals(self.rng(purpose, *shape), out)
-            return out
+            return normals(self.key(purpose, *shape), self.index, self.replicates, *shape)
 
         return self.shared(purpose, shape, draw)

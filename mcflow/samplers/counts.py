@@ -13,8 +13,9 @@ import numpy as np
 
 from mcflow.arrays import Floats, Ints
 from mcflow.contracts import Estimator, Needs, Outcomes, Rule
+from mcflow.kernels.normals import normals
 from mcflow.models.groups import Groups
-from mcflow.procedures.rules import cutoffs
+from mcflow.procedures.counted import cutoffs
 from mcflow.randomness import Block
 
 MOST_TABULATED = 10**8
@@ -44,8 +45,8 @@ class CountSampler:
         groups, found = self.groups, np.full((2, len(rules), block.replicates), np.nan)
         if "counts" in needs or self.name == "counts":
             # The whole block is drawn, since binomials use their random numbers unevenly.
-            shape = self.block_size, groups.factors
-            centres = groups.centres(block.rng("counted factors", shape[1]).standard_normal(shape))
+            key = block.key("counted factors", groups.factors)
+            centres = groups.centres(normals(key, block.index, self.block_size, groups.factors))
             for row, table in enumerate(self.cutoffs(block, rules)):
                 steps = rules[row].procedure.steps
                 step = step_up if steps and steps.direction == "up" else step_down

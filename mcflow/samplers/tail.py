@@ -9,21 +9,41 @@ is of the size of alpha, and for BH under independence their sum is constant.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar
+from functools import lru_cache
+from typing import ClassVar, NamedTuple
 
 import numpy as np
-from numpy import uint64
+from numpy import float64, int32, uint64
 
-from mcflow.arrays import Floats, Ints
+from mcflow.arrays import Floats
 from mcflow.contracts import Needs, Outcomes, Rule
 from mcflow.evidence import NullLaw
 from mcflow.kernels import kernel
-from mcflow.procedures import rules as applying
+from mcflow.kernels.counting import step
+from mcflow.kernels.elementary import exp, log, normal_score
+from mcflow.kernels.lists import END, MARKS, NULLS_END, Lists, count_false
+from mcflow.kernels.normals import State, advanced, seeded
+from mcflow.kernels.tiles import Tiles, statistic
+from mcflow.kernels.vectors import (
+    LANES,
+    Pointer,
+    Vector,
+    cast,
+    fma,
+    gather,
+    load,
+    pointer,
+    splat,
+    store,
+    view,
+    where,
+)
+from mcflow.procedures.counted import cutoffs
+from mcflow.procedures.rules import count_outcomes
+from mcflow.procedures.tiled import TiledEvidence
 from mcflow.randomness import Block
 from mcflow.samplers.plain import PlainSampler
 
-UNIFORMS = 5
-"""Uniform numbers that a replicate needs."""
 DITHER = 0.05
 """Near independence the terms are constant but for rare ones, and a run that met none would
 report no error. Noise of mean 1 and this spread covers what a few thousand terms can miss."""
@@ -36,90 +56,117 @@ class TailSampler(PlainSampler):
 
     def outcomes(self, block: Block, rules: Sequence[Rule], needs: Needs) -> Outcomes:
         sample = self.sample(block)
-        evidence, m0 = sample.evidence, int(sample.is_null.sum())
-        statistics, sigma = evidence.statistics, self.sigma
-        if not sample.is_null[:m0].all():
-            order = np.argsort(~sample.is_null, kind="stable")
-            statistics, sigma = statistics.take(order, axis=1), sigma[np.ix_(order, order)]
-        uniforms = block.shared(
-            "tail", (), lambda: block.rng("tail").random((block.replicates, UNIFORMS))
-        )
-        terms = [tail_terms(statistics, sigma, m0, rule, evidence.law, uniforms) for rule in rules]
-        fdp, any_false = np.stack(terms, axis=1) * (1 + DITHER * block.normals("dither"))
+        evidence, m, buffer = sample.evidence, sample.evidence.m, block.workspace.buffer
+        assert isinstance(evidence, TiledEvidence)
+        terms = np.zeros((len(rules), 2, len(evidence.tiles.noise) * LANES))
+        scratch = buffer("tail", (3 * m * LANES,))
+        for rule, out in zip(rules if sample.m0 else (), terms, strict=False):
+            setting = evidence.tiles, self.sigma, *_levels(rule, m, evidence.law)
+            _draw_terms(
+                block.key("tail"), block.index, *setting, evidence.law.two_sided, scratch, out
+            )
+        fdp, any_false = terms.swapaxes(0, 1)[..., : block.replicates]
         if "counts" in needs:
-            plain = applying.count_outcomes(rules, sample, block.workspace, "rejected" in needs)
+            plain = count_outcomes(rules, sample, block.workspace, "rejected" in needs)
         else:
-            unseen = np.full(fdp.shape, np.nan)
-            plain = Outcomes(unseen, unseen, evidence.m, m0, np.ones(len(rules), np.int64))
+            unseen = np.broadcast_to(np.nan, fdp.shape)
+            plain = Outcomes(unseen, unseen, m, sample.m0, np.ones(len(rules), np.int64))
         return replace(plain, fdp=fdp, any_false=any_false)
 
 
-def tail_terms(
-    statistics: Floats, covariance: Floats, m0: int, rule: Rule, law: NullLaw, uniforms: Floats
-) -> tuple[Floats, Floats]:
-    """Independent terms whose means are the FDR and the FWER.
-
-    `statistics` are plain draws whose first m0 columns are the nulls, of mean 0; `uniforms` is
-    (replicates, UNIFORMS).
-    """
-    fdp, any_false = np.zeros((2, len(statistics)))
-    if m0 == 0:
-        return fdp, any_false
-    m, steps = statistics.shape[1], rule.procedure.steps
+@lru_cache(maxsize=256)
+def _levels(rule: Rule, m: int, law: NullLaw) -> tuple[Floats, Floats]:
+    """The critical values and their cutoffs, for levels 0 to m."""
+    steps = rule.procedure.steps
     assert steps
     levels = np.r_[0, np.clip(steps.critical_values(m, rule.alpha), 1e-300, 1 - 1e-16)]
-    cutoffs = applying.cutoffs(steps, rule.alpha, m, law)
-    null = (uniforms[:, 0] * m0).astype(np.int64)
-    signs = np.where(law.two_sided & (uniforms[:, 1] < 0.5), -1.0, 1.0)
+    return levels, cutoffs(steps, rule.alpha, m, law)
 
-    def add(rows: Ints, p: Floats, weights: Floats | float) -> Ints:
-        moved = rows, null[rows], law.score(p) * signs[rows]
-        counts = _rejections_after(*moved, statistics, covariance, m0, cutoffs, law.two_sided)
-        weights = m0 * weights * (p <= levels[counts[0]])
-        fdp[rows] += weights / counts[0]
-        any_false[rows] += weights / counts[1]
-        return counts[0]
 
-    first, last = levels[1], levels[-1]
-    reached = levels[add(np.arange(len(fdp)), first * (1 - uniforms[:, 2]), first)]
-    rows = np.flatnonzero(reached > first)
-    widths = reached[rows] - first
-    add(rows, first + widths * uniforms[rows, 3], widths)
-    rows = np.flatnonzero(reached < last)
-    spans = np.log(last / reached[rows])
-    p = reached[rows] * np.exp(spans * uniforms[rows, 4])
-    add(rows, p, p * spans)
-    return fdp, any_false
+class _Move(NamedTuple):
+    """A tile whose statistics, nulls first, are base + slope * (the chosen null's statistic)."""
+
+    lists: Lists
+    base: Pointer
+    slope: Pointer
+    chosen: Vector
+    sign: Vector
+    levels: Pointer
+    cutoffs: Pointer
+    m: int
+    two_sided: bool
+
+
+@kernel(inline=True)
+def _uniform(state: State) -> tuple[Vector, State]:
+    word, state = advanced(state)
+    return view(word >> 12 | 0x3FF0000000000000, float64) - (1 - 2.0**-53), state
 
 
 @kernel
-def _rejections_after(
-    rows: Ints,
-    nulls: Ints,
-    values: Floats,
-    statistics: Floats,
-    covariance: Floats,
-    m0: int,
-    cutoffs: Floats,
+def _draw_terms(
+    key: uint64,
+    number: int,
+    tiles: Tiles,
+    sigma: Floats,
+    levels: Floats,
+    table: Floats,
     two_sided: bool,
-) -> Ints:
-    """R' and V' for each of `rows`, once its null is moved to its value."""
-    m = statistics.shape[1]
-    counts, scores = np.empty((2, len(rows)), np.int64), np.empty(m)
-    for place in range(len(rows)):
-        row, null = uint64(rows[place]), uint64(nulls[place])
-        shift = values[place] - statistics[row, null]
-        for i in range(m):
-            moved = statistics[row, i] + shift * covariance[null, i]
-            scores[i] = abs(moved) if two_sided else moved
-        scores[null] = np.inf
-        level, count = m + 1, m
-        while 1 < count < level:
-            level, cutoff, count = count, cutoffs[uint64(count)], 0
-            for i in range(m):
-                count += scores[i] >= cutoff
-        false, cutoff = 0, cutoffs[uint64(count)]
-        for i in range(m0):
-            false += scores[i] >= cutoff
-        counts[0, place], counts[1, place] = count, false
-    return counts
+    scratch: Floats,
+    out: Floats,
+) -> None:
+    """Independent terms whose means are the FDR and the FWER. The nulls have mean 0."""
+    m, m0, state, marks = len(sigma), tiles.nulls.size, seeded(key, number), np.zeros(MARKS, int32)
+    marks[NULLS_END], marks[END] = m0 * LANES, m * LANES
+    lists = Lists(pointer(scratch, 0), pointer(marks, 0), pointer(scratch, 0), 0)
+    base, slope = pointer(lists.scores, m * LANES), pointer(lists.scores, 2 * m * LANES)
+    for tile in range(len(tiles.noise)):
+        u, state = _uniform(state)
+        chosen, own = cast(u * m0, int32), splat(0, float64)
+        row = gather(pointer(tiles.nulls, 0), chosen) * m
+        for place in range(m):
+            i = tiles.nulls[place] if place < m0 else tiles.others[place - m0]
+            z = cast(statistic(tiles, tile, i)[0], float64)
+            own = where(chosen == place, z, own)
+            store(base, place * LANES, z)
+            store(slope, place * LANES, gather(pointer(sigma, i), row))
+        for at in range(0, m * LANES, LANES):
+            store(base, at, fma(load(slope, at), -own, load(base, at)))
+        u, state = _uniform(state)
+        sign = where(u < 0.5 * two_sided, splat(-1, u), 1)
+        move = _Move(
+            lists, base, slope, chosen, sign, pointer(levels, 0), pointer(table, 0), m, two_sided
+        )
+        fdp = any_false = splat(0, float64)
+        first = reached = splat(levels[1], float64)
+        for part in range(3):
+            u, state = _uniform(state)
+            p, weight = first * u, first
+            if part == 1:
+                p, weight = fma(reached - first, u, first), reached - first
+            elif part == 2:
+                span = log(levels[m] / reached)
+                p = reached * exp(span * u)
+                weight = p * span
+            level, found, false = _moved_to(move, p)
+            weight = where(p <= level, weight, 0)
+            fdp, any_false = fdp + weight / found, any_false + weight / false
+            reached = reached if part else level
+        u, state = _uniform(state)
+        dither = fma(u - 0.5, DITHER * 12**0.5, 1) * m0
+        store(pointer(out, 0), tile * LANES, fdp * dither)
+        store(pointer(out, out.shape[1]), tile * LANES, any_false * dither)
+    marks[0] = 0  # keeps it alive until here
+
+
+@kernel(inline=True)
+def _moved_to(move: _Move, p: Vector) -> tuple[Vector, Vector, Vector]:
+    """t(R'), R' and V', once the chosen null has this p-value."""
+    value = normal_score(p * (0.5 if move.two_sided else 1)) * move.sign
+    for place in range(move.m):
+        z = fma(load(move.slope, place * LANES), value, load(move.base, place * LANES))
+        score = where(move.chosen == place, np.inf, abs(z) if move.two_sided else z)
+        store(move.lists.scores, place * LANES, score)
+    found, reached = step(move.lists, move.cutoffs, 0, splat(move.m, int32), p > 0)
+    false = count_false(move.lists, reached, p > 0)
+    return gather(move.levels, found), cast(found, p), cast(false, p)

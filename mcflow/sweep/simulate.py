@@ -17,6 +17,9 @@ from mcflow.plugins.asking import RNG_RUN
 from mcflow.randomness import Block
 from mcflow.sweep.spec import Sweep
 
+MOST_COUNTS = 2**22
+"""Methods times replicates that are held at once."""
+
 
 class Work(NamedTuple):
     """Replicates [starts, stops) of the cells at points x columns, which have one block size."""
@@ -57,7 +60,8 @@ def simulate(sweep: Sweep, stage: str, work: Work, seconds: float = np.inf) -> R
         spans = np.clip(np.stack([work.starts, work.stops], axis=-1) - first, 0, replicates)
         for job in jobs:
             own = spans[job.point, job.columns]
-            if (due := np.flatnonzero(own[:, 0] < own[:, 1])).size:
+            every, most = np.flatnonzero(own[:, 0] < own[:, 1]), max(MOST_COUNTS // replicates, 1)
+            for due in (every[i : i + most] for i in range(0, every.size, most)):
                 rows, methods = sums[job.point, job.columns[due]], [job.methods[i] for i in due]
                 add_block(job.sampler, methods, sweep.rule_metrics, block, own[due], rows)
                 sums[job.point, job.columns[due]] = rows

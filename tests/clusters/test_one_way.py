@@ -44,7 +44,10 @@ def folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("lost", ["workers", "scheduler"])
 def test_a_lost_cluster_gives_one_message(command, lost):
     """The worker's one thread is kept busy, so that the command's tasks are still waiting."""
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOOPBACK) as cluster:
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": 1}),
+        LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **LOOPBACK) as cluster,
+    ):
         (worker,), release = cluster.workers.values(), threading.Event()
         worker.executor.submit(release.wait, 60)
 
@@ -57,8 +60,7 @@ def test_a_lost_cluster_gives_one_message(command, lost):
 
         threading.Thread(target=lose, daemon=True).start()
         words = *COMMANDS[command].split(), "--scheduler", cluster.scheduler_address, "--wait", 1
-        with dask.config.set({"distributed.comm.timeouts.connect": 1}):
-            result = cli(*words)
+        result = cli(*words)
         release.set()
     assert result.exit_code == 1
     assert {"workers": "no workers for 1 s", "scheduler": "scheduler"}[lost] in result.stderr

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from mcflow.kernels.normals import fill_normals
 from mcflow.procedures import build
 from mcflow.statistics import (
     STATISTICS,
@@ -18,7 +19,7 @@ from mcflow.statistics import (
     pair_evidence,
     upper,
 )
-from mcflow.statistics.nulls.noise import fill_counts, fill_gaussian
+from mcflow.statistics.nulls.noise import fill_counts
 from tests.correlation import naive
 
 TRANSFORMED = ["empirical", "fisher", "student", "fisher_thesis"]
@@ -133,7 +134,7 @@ def test_bootstrap_of_residuals_has_the_covariance_of_the_partial_correlations()
 
 def test_noise_is_standard_normal_and_independent():
     noise = np.empty(2_000_000, np.float32)
-    fill_gaussian(keys()[0], 0, noise)
+    fill_normals(keys()[0], 0, noise)
     edges = stats.norm.ppf([0, 1e-5, 1e-4, 1e-3, *np.linspace(0.01, 0.99, 50), 0.999, 0.9999, 1])
     expected = noise.size * np.diff(stats.norm.cdf(edges))
     assert stats.chisquare(np.histogram(noise, edges)[0], expected).pvalue > 0.001

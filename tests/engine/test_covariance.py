@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from scipy import linalg, stats
 
 from mcflow import InputError
-from mcflow.kernels.normals import fill_normals
 from mcflow.models.gaussian import Gaussian
 from mcflow.randomness import Block, stream
 from tests import plug_ins
@@ -117,13 +116,6 @@ def test_a_rounded_singular_matrix_is_accepted():
 def test_an_invalid_matrix_is_refused(matrix, message):
     with pytest.raises(InputError, match=message):
         Gaussian(covariance=matrix).check([])
-
-
-def test_the_normals_are_numpys_own():
-    ours, theirs, out = stream(1, "test"), stream(1, "test"), np.empty((1000, 1000))
-    for _ in range(2):
-        fill_normals(ours, out)
-        assert_array_equal(out, theirs.standard_normal(out.shape))
 
 
 def test_keys_that_differ_by_a_trailing_zero_give_other_streams():

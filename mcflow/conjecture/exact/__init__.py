@@ -17,7 +17,7 @@ from mcflow.models.base import Model
 from mcflow.models.cohen import CohenWorstCase
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.groups import Groups
-from mcflow.procedures.rules import cutoffs
+from mcflow.procedures.counted import cutoffs
 
 MOST_TESTS = 10**6
 MOST_GROUPS = 500

@@ -8,8 +8,9 @@ import numpy as np
 
 from mcflow.arrays import Floats, Ints
 from mcflow.kernels import kernel
+from mcflow.kernels.normals import fill_normals
 from mcflow.statistics.nulls.chunks import SURELY_LINKED, chunk_width, spans
-from mcflow.statistics.nulls.noise import fill_counts, fill_gaussian
+from mcflow.statistics.nulls.noise import fill_counts
 from mcflow.statistics.pairwise.correlations import pairs, standardise, upper
 from mcflow.statistics.pairwise.pair_statistics import SecondOrder, Statistic, product_moments
 
@@ -168,7 +169,7 @@ class MultiplierDraws(WeightedRows):
     def chunks(self, pool: int) -> Iterator[Floats]:
         terms, weights, sums, out = self._buffers
         for index, draws in spans(self.resamples, len(weights)):
-            fill_gaussian(self.keys[pool], index * weights.size, weights.reshape(-1))
+            fill_normals(self.keys[pool], index, weights.reshape(-1))
             weights -= weights.mean(axis=1, keepdims=True)  # the same as centring the products
             weighted_sums(self._columns[pool], terms, weights, sums)
             yield np.multiply(sums, self._scales[pool, :, None], out=out).T[:draws]

@@ -7,13 +7,12 @@ SURELY_LINKED = 0.9999
 Such a pair is never null, so the error rates do not depend on its draws."""
 
 _LANES = 64
-_WIDEST = 256
 _FLOATS = 2**23
 
 
-def chunk_width(floats_per_draw: int, resamples: int) -> int:
+def chunk_width(floats_per_draw: int, resamples: int, widest: int = 256) -> int:
     """Draws in a chunk: whole vectors, and few enough to bound the memory."""
-    width = min(_WIDEST, _FLOATS // floats_per_draw, resamples + _LANES - 1)
+    width = min(widest, _FLOATS // floats_per_draw, resamples + _LANES - 1)
     return width // _LANES * _LANES or max(width // 16 * 16, 4)
 
 

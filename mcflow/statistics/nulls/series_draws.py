@@ -10,9 +10,9 @@ import numpy as np
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.kernels import kernel
+from mcflow.kernels.normals import fill_normals
 from mcflow.statistics.nulls.bootstrap import WeightedRows, weighted_sums
 from mcflow.statistics.nulls.chunks import chunk_width, spans
-from mcflow.statistics.nulls.noise import fill_gaussian
 from mcflow.statistics.pairwise.correlations import pairs, upper
 from mcflow.statistics.series.spectra import band_edges
 
@@ -69,7 +69,7 @@ class BandDraws:
         noise = np.empty(np.sum(np.diff(edges) ** 2) * width, np.float32)
         out = np.empty((len(scale), width), np.float32)
         for index, draws in spans(self.resamples, width):
-            fill_gaussian(self.keys[pool], index * noise.size, noise)
+            fill_normals(self.keys[pool], index, noise)
             _sandwich(stacked, edges, noise, scale, out)
             yield out.T[:draws]
 
@@ -100,7 +100,7 @@ class WildDraws(WeightedRows):
         squares = self.data[pool] ** 2
         scale = ((upper(squares.T @ squares) + 1e-30) ** -0.5).astype(np.float32)[:, None]
         for index, draws in spans(self.resamples, len(weights)):
-            fill_gaussian(self.keys[pool], index * weights.size, weights.reshape(-1))
+            fill_normals(self.keys[pool], index, weights.reshape(-1))
             weights /= np.linalg.norm(weights, axis=1, keepdims=True)
             weighted_sums(self._columns[pool], terms, weights, sums)
             sums *= scale
