@@ -63,12 +63,16 @@ def serve():
     while sys.stdin.buffer.peek(1):
         spec, workers, wanted = pickle.load(sys.stdin.buffer)
         spec["procedures"] = [bonferroni if p == "plug-in" else p for p in spec["procedures"]]
-        run(spec, workers, 2)  # compiles
-        idle, replicates = run(spec, workers, 2)[0], 16
-        while (seconds := run(spec, workers, replicates)[0] - idle) < wanted / 10:
-            replicates *= 16 if seconds < wanted / 100 else 3
-        replicates = int(replicates * wanted / seconds) + 1
-        seconds, cube = min((run(spec, workers, replicates) for _ in range(2)), key=lambda r: r[0])
+        replicates = 2
+        # The quicker of two runs, since any new size may have more to compile.
+        while True:
+            tries = (run(spec, workers, replicates) for _ in range(2))
+            seconds, cube = min(tries, key=lambda timed: timed[0])
+            if replicates == 2:
+                idle = seconds
+            elif seconds > 0.7 * wanted:
+                break
+            replicates = int(replicates * min(wanted / max(seconds - idle, 1e-3), 200)) + 1
         pickle.dump((seconds / replicates, cube.fdr.values, cube.fdr_se.values), sys.stdout.buffer)
         sys.stdout.flush()
 

@@ -7,7 +7,7 @@ do not depend on how many follow.
 import math
 
 import numpy as np
-from numpy import float32, int32, uint64
+from numpy import float32, float64, int32, uint64
 
 from mcflow.arrays import Floats
 from mcflow.kernels.elementary import polynomial
@@ -72,6 +72,13 @@ def advanced(state: State) -> tuple[Vector, State]:
     a, b, c, counter = state
     word = a + b + counter
     return word, (b ^ b >> 11, c + (c << 3), (c << 24 | c >> 40) + word, counter + uint64(1))
+
+
+@kernel(inline=True)
+def uniform(state: State) -> tuple[Vector, State]:
+    """Strictly between 0 and 1."""
+    word, state = advanced(state)
+    return view(word >> 12 | 0x3FF0000000000000, float64) - (1 - 2.0**-53), state
 
 
 @kernel(inline=True)

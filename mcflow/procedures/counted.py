@@ -23,7 +23,7 @@ CACHE_BYTES = 2**26
 NO_SHARES = np.ones(0)
 PACKED_FROM = 400
 """For one rule; half of it for several, which share the cost of packing."""
-NARROWING = 16
+NARROWING = 3
 """A list is packed again for rules whose critical values are this many times smaller."""
 
 

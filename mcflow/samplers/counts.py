@@ -14,6 +14,8 @@ import numpy as np
 from mcflow.arrays import Floats, Ints
 from mcflow.contracts import Estimator, Needs, Outcomes, Rule
 from mcflow.kernels.normals import normals
+from mcflow.kernels.thinning import Chains, Left, advance, thin
+from mcflow.kernels.vectors import LANES
 from mcflow.models.groups import Groups
 from mcflow.procedures.counted import cutoffs
 from mcflow.randomness import Block
@@ -49,8 +51,8 @@ class CountSampler:
             centres = groups.centres(normals(key, block.index, self.block_size, groups.factors))
             for row, table in enumerate(self.cutoffs(block, rules)):
                 steps = rules[row].procedure.steps
-                step = step_up if steps and steps.direction == "up" else step_down
-                rejected = step(groups, table, centres, block.rng("counts"))[:, : block.replicates]
+                is_up, rng = steps is not None and steps.direction == "up", block.rng("counts")
+                rejected = rejections(groups, table, centres, rng, is_up)[:, : block.replicates]
                 found[:, row] = rejected.sum(axis=0), rejected[groups.is_null].sum(axis=0)
         return Outcomes(found[0], found[1], groups.m, groups.m0, np.ones(len(rules), np.int64))
 
@@ -66,43 +68,31 @@ def cutoffs_of(rule: Rule, groups: Groups) -> Cutoffs:
     return cutoffs(steps, rule.alpha, m, law).take
 
 
-def _share(part: Floats, whole: Floats) -> Floats:
-    return np.clip(part / np.maximum(whole, 1e-300), 0, 1)
-
-
-def step_up(
-    groups: Groups, cutoffs: Cutoffs, centres: Floats, rng: np.random.Generator, sure: int = -1
+def rejections(
+    groups: Groups,
+    cutoffs: Cutoffs,
+    centres: Floats,
+    rng: np.random.Generator,
+    is_up: bool = True,
+    sure: int = -1,
 ) -> Ints:
-    """Each group's rejections, of shape (groups, replicates) like `centres`.
+    """Each group's rejections, of shape (groups, replicates) like `centres`: whole vectors of them.
 
-    One statistic of the group `sure`, if given, is taken to be infinite.
+    In a step-up, one statistic of the group `sure`, if given, is taken to be infinite.
     """
-    extra = (np.arange(len(groups.sizes)) == sure)[:, None]
-    final, going = np.empty(centres.shape, np.int64), np.arange(centres.shape[1])
-    counts, levels = groups.sizes[:, None] - extra, np.array([groups.m])
-    before: Floats = np.ones(1)
-    while going.size:
-        after = groups.chances(centres, cutoffs(levels))
-        counts = rng.binomial(counts, _share(after, before))
-        final[:, going] = counts
-        totals = counts.sum(axis=0) + (sure >= 0)
-        on = np.flatnonzero((totals < levels) & counts.any(axis=0))
-        going, levels = going[on], totals[on]
-        counts, before, centres = counts.take(on, 1), after.take(on, 1), centres.take(on, 1)
-    return final + extra
-
-
-def step_down(groups: Groups, cutoffs: Cutoffs, centres: Floats, rng: np.random.Generator) -> Ints:
-    """Each group's rejections, of shape (groups, replicates) like `centres`."""
-    final, going = np.empty(centres.shape, np.int64), np.arange(centres.shape[1])
-    counts, levels = np.zeros(centres.shape, np.int64), np.array([1])
-    before: Floats = np.zeros(1)
-    while going.size:
-        after = groups.chances(centres, cutoffs(levels))
-        counts += rng.binomial(groups.sizes[:, None] - counts, _share(after - before, 1 - before))
-        final[:, going] = counts
-        totals = counts.sum(axis=0)
-        on = np.flatnonzero((totals >= levels) & (totals < groups.m))
-        going, levels = going[on], totals[on] + 1
-        counts, before, centres = counts.take(on, 1), after.take(on, 1), centres.take(on, 1)
+    extra, going = np.arange(len(groups.sizes)) == sure, centres.shape[1]
+    sizes, final = groups.sizes - extra.astype(float), np.empty(centres.shape, np.int64)
+    counts = np.repeat(sizes[:, None] * is_up, going, axis=1)
+    levels = np.full(going, groups.m if is_up else 1)
+    chains = Chains(centres.copy(), np.full_like(counts, is_up), counts, levels, np.arange(going))
+    left = Left(np.empty(room := counts.size + LANES, np.int32), np.empty(room), np.empty(room))
+    key, number = rng.integers(2**64, dtype=np.uint64), 0
+    setting = sizes, groups.spreads, groups.law.two_sided, is_up
+    while going:
+        table = cutoffs(levels[: going + -going % LANES])
+        if large := thin(key, number := number + 1, chains, going, table, *setting, left):
+            drawn = rng.binomial(left.trials[:large].astype(np.int64), left.shares[:large])
+            counts.reshape(-1)[left.places[:large]] += drawn
+        going = advance(chains, going, int(sure >= 0), groups.m, is_up, final)
+    final[extra] += 1
     return final

@@ -6,13 +6,16 @@ from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
 
 from mcflow.arrays import Floats
 from mcflow.contracts import Needs, Outcomes, Rule
+from mcflow.kernels import kernel
+from mcflow.kernels.elementary import exp, maximum, minimum, normal_score
+from mcflow.kernels.thinning import fill_chances
+from mcflow.kernels.vectors import LANES, load, pointer, splat, store, where
 from mcflow.models.groups import Groups
 from mcflow.randomness import Block
-from mcflow.samplers.counts import CountSampler, Cutoffs, step_up
+from mcflow.samplers.counts import CountSampler, Cutoffs, rejections
 
 STRATA = 512
 """The replicates in one stratified run."""
@@ -30,7 +33,9 @@ class LeaveOneOutSampler(CountSampler):
             )
             for cutoffs in self.cutoffs(block, rules)
         ]
-        fdp, any_false = np.stack(terms, axis=1)[:, :, : block.replicates]
+        # Each replicate stands for its whole run, so that a run cut short is as good as any.
+        means = np.stack(terms, axis=1).reshape(2, len(rules), -1, STRATA).mean(axis=-1)
+        fdp, any_false = means.repeat(STRATA, axis=-1)[:, :, : block.replicates]
         counted, runs = super().outcomes(block, rules, needs), np.full(len(rules), STRATA)
         return replace(counted, runs=runs, fdp=fdp, any_false=any_false)
 
@@ -46,12 +51,15 @@ def leave_one_out(
     fdp, any_false = np.zeros((2, runs * STRATA))
     highest = min(max(float(cutoffs(np.array([1]))[0]), 0), 40)
     for group in np.flatnonzero(groups.is_null & (groups.sizes > 0)):
-        z, weights = _factors_near_rejection(groups.loadings[group], highest, runs, rng)
-        centres = groups.centres(z)
-        counts = step_up(groups, cutoffs, centres, rng, sure=int(group))
-        rejections = counts.sum(axis=0)
-        weights *= groups.sizes[group] * groups.chances(centres, cutoffs(rejections))[group]
-        fdp += weights / rejections
+        loading = groups.loadings[group]
+        z, weights = _factors_near_rejection(loading, highest, runs, rng)
+        basis = np.linalg.qr(loading[:, None], mode="complete").Q
+        centres = groups.loadings @ basis @ z + groups.means[:, None]
+        counts = rejections(groups, cutoffs, centres, rng, sure=int(group))
+        found, law = counts.sum(axis=0), (groups.spreads[group], groups.law.two_sided)
+        fill_chances(centres[group], cutoffs(found), *law, chances := np.empty(found.size))
+        weights *= groups.sizes[group] * chances
+        fdp += weights / found
         any_false += weights / counts[groups.is_null].sum(axis=0)
     return fdp, any_false
 
@@ -59,26 +67,34 @@ def leave_one_out(
 def _factors_near_rejection(
     loading: Floats, cutoff: float, runs: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Stratified factors and their importance weights.
+    """Stratified factors, the first of them along `loading`, and their importance weights.
 
     Along the null's loading their density is flat as far out as its rejection would draw the
     factor, with normal tails beyond. So the weighted terms stay bounded however small alpha is.
     """
     factors = len(loading)
-    # Shuffled, so that a run cut short is still unbiased.
-    strata = rng.permuted(np.tile(np.arange(STRATA), (runs, 1)), axis=1)
-    lattice = strata[:, :, None] * 2 ** (np.arange(factors) / factors)
-    uniforms = (lattice + rng.random((runs, 1, factors))) % 1
-    uniforms[:, :, 0] = (strata + rng.random(strata.shape)) / STRATA
-    uniforms = np.clip(uniforms.reshape(-1, factors), 1e-17, 1 - 1e-16)
+    lattice = np.multiply.outer(2 ** (np.arange(factors) / factors), np.arange(STRATA))
+    z = lattice[:, None] + rng.random((factors, runs, 1))
+    # Each run turns its strata by a random part of one. Otherwise a jump in the terms just inside
+    # a stratum would show in few runs or none, and be missing from their spread.
+    z[0] = (z[0] + rng.random((runs, STRATA))) / STRATA
+    z, weights = (z - np.floor(z)).reshape(factors, -1), np.empty(runs * STRATA)
+    _to_factors(z, float(np.linalg.norm(loading)) * cutoff, weights)
+    return z, weights
 
-    root = math.sqrt(2 * math.pi)
-    flat = float(np.linalg.norm(loading)) * cutoff
+
+@kernel(bare=True)
+def _to_factors(z: Floats, flat: float, weights: Floats) -> None:
+    """From uniforms, in place."""
+    root, values = math.sqrt(2 * math.pi), pointer(z, 0)
     mass = 1 + 2 * flat / root
-    from_end = np.minimum(uniforms[:, 0], 1 - uniforms[:, 0]) * mass
-    beyond = -special.ndtri(np.minimum(from_end, 0.5))
-    distance = flat + beyond - np.maximum(from_end - 0.5, 0) * root
-    along = np.copysign(distance, uniforms[:, 0] - 0.5)
-    basis = np.linalg.qr(loading[:, None], mode="complete").Q
-    z = np.column_stack([along, special.ndtri(uniforms[:, 1:])]) @ basis.T
-    return z, mass * np.exp((beyond**2 - distance**2) / 2)
+    for at in range(0, weights.size, LANES):
+        u = load(values, at)
+        from_end = minimum(u, 1 - u) * mass
+        beyond = normal_score(minimum(from_end, splat(0.5, u)))
+        distance = beyond + flat - maximum(from_end - 0.5, splat(0, u)) * root
+        store(values, at, where(u < 0.5, -distance, distance))
+        exponent = maximum((beyond * beyond - distance * distance) * 0.5, splat(-700, u))
+        store(pointer(weights, 0), at, exp(exponent) * mass)
+    for at in range(weights.size, z.size, LANES):
+        store(values, at, normal_score(load(values, at)))

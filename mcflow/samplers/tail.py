@@ -22,7 +22,7 @@ from mcflow.kernels import kernel
 from mcflow.kernels.counting import step
 from mcflow.kernels.elementary import exp, log, normal_score
 from mcflow.kernels.lists import END, MARKS, NULLS_END, Lists, count_false
-from mcflow.kernels.normals import State, advanced, seeded
+from mcflow.kernels.normals import seeded, uniform
 from mcflow.kernels.tiles import Tiles, statistic
 from mcflow.kernels.vectors import (
     LANES,
@@ -35,7 +35,6 @@ from mcflow.kernels.vectors import (
     pointer,
     splat,
     store,
-    view,
     where,
 )
 from mcflow.procedures.counted import cutoffs
@@ -97,12 +96,6 @@ class _Move(NamedTuple):
     two_sided: bool
 
 
-@kernel(inline=True)
-def _uniform(state: State) -> tuple[Vector, State]:
-    word, state = advanced(state)
-    return view(word >> 12 | 0x3FF0000000000000, float64) - (1 - 2.0**-53), state
-
-
 @kernel
 def _draw_terms(
     key: uint64,
@@ -121,7 +114,7 @@ def _draw_terms(
     lists = Lists(pointer(scratch, 0), pointer(marks, 0), pointer(scratch, 0), 0)
     base, slope = pointer(lists.scores, m * LANES), pointer(lists.scores, 2 * m * LANES)
     for tile in range(len(tiles.noise)):
-        u, state = _uniform(state)
+        u, state = uniform(state)
         chosen, own = cast(u * m0, int32), splat(0, float64)
         row = gather(pointer(tiles.nulls, 0), chosen) * m
         for place in range(m):
@@ -132,7 +125,7 @@ def _draw_terms(
             store(slope, place * LANES, gather(pointer(sigma, i), row))
         for at in range(0, m * LANES, LANES):
             store(base, at, fma(load(slope, at), -own, load(base, at)))
-        u, state = _uniform(state)
+        u, state = uniform(state)
         sign = where(u < 0.5 * two_sided, splat(-1, u), 1)
         move = _Move(
             lists, base, slope, chosen, sign, pointer(levels, 0), pointer(table, 0), m, two_sided
@@ -140,7 +133,7 @@ def _draw_terms(
         fdp = any_false = splat(0, float64)
         first = reached = splat(levels[1], float64)
         for part in range(3):
-            u, state = _uniform(state)
+            u, state = uniform(state)
             p, weight = first * u, first
             if part == 1:
                 p, weight = fma(reached - first, u, first), reached - first
@@ -152,7 +145,7 @@ def _draw_terms(
             weight = where(p <= level, weight, 0)
             fdp, any_false = fdp + weight / found, any_false + weight / false
             reached = reached if part else level
-        u, state = _uniform(state)
+        u, state = uniform(state)
         dither = fma(u - 0.5, DITHER * 12**0.5, 1) * m0
         store(pointer(out, 0), tile * LANES, fdp * dither)
         store(pointer(out, out.shape[1]), tile * LANES, any_false * dither)
