@@ -75,7 +75,8 @@ def cells(sizes=CELLS, **settings):
             rho = {} if covariance in ("independent", "pairwise") else {"rho": 0.5}
             numpy = 20_000_000 // m, covariance, [0.5], [3.0], ["bh"], [0.05]
             has_baseline = covariance in ("independent", "equicorrelated", "ar1") and not settings
-            keys = spec(m=m, covariance=covariance, **rho)
+            pi0 = 0.98 if covariance == "pairwise" else 0.8  # one of its 100 groups is shifted
+            keys = spec(m=m, covariance=covariance, pi0=pi0, **rho)
             compare(versions, f"m = {m:,}, {covariance}", keys, m, has_baseline and numpy)
 
 

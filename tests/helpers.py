@@ -57,8 +57,10 @@ def assert_same_numbers(cube, expected):
         if "replicates" in name or name in counted:
             assert_array_equal(cube[name], values, err_msg=name)
         else:
+            # A weighted sampler's tiny error is what is left of two nearly equal sums.
+            floor = 1e-11 if is_weighted and "_se" in name else 1e-16
             assert_allclose(
-                cube[name], values, 1e-9 if "_se" in name else 1e-12, 1e-16, err_msg=name
+                cube[name], values, 1e-9 if "_se" in name else 1e-12, floor, err_msg=name
             )
 
 

@@ -9,6 +9,7 @@ import mcflow
 from mcflow.kernels import kernel
 from mcflow.kernels.normals import fill_normals
 from mcflow.randomness import Block
+from tests.conjecture.test_errors import worst_exact_error
 
 LIMITS = np.arange(1, 7, 0.5, dtype=np.float32)
 CHUNK = 2**18
@@ -109,5 +110,8 @@ def check_rates(replicates):
 
 if __name__ == "__main__":
     print(check_tails(10**11), check_independence(10**8), sep="\n", flush=True)
+    worst = worst_exact_error(1000)
+    assert worst[0] < 1, worst
+    print(f"1,000 exact values: the true error is at most {worst[0]:.2f} of the stated one")
     for line in check_rates(10**9):
         print(line, flush=True)

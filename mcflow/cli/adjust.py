@@ -1,12 +1,15 @@
 """mcflow adjust: adjusted p-values for a file of p-values."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
-from mcflow.cli.files import OUTPUT, check_outputs
+from mcflow.cli.files import OUTPUT, force_option, writing
 from mcflow.cli.output import json_option, print_json
+from mcflow.cli.tests_file import adjusted, reading_options, with_columns, written
 from mcflow.errors import InputError
 from mcflow.inputs import defaults
 
@@ -25,32 +28,38 @@ log = logging.getLogger(__name__)
 @click.option(
     "--alpha", default=defaults.ALPHA, show_default=True, help="The level for 'significant'."
 )
-@click.option("--column", help="The column of p-values: its name, or its number if it has none.")
-@click.option("-o", "--output", type=OUTPUT, help="Write the CSV here, not to stdout.")
+@click.option("--total", type=int, metavar="M", help="The number of tests, if the file has fewer.")
+@click.option("-o", "--output", type=OUTPUT, help="Write the table here, not to stdout.")
+@force_option
 @json_option
+@reading_options
 def adjust(
-    file: str, procedure: str, alpha: float, column: str | None, output: Path | None, as_json: bool
+    file: str,
+    read: Callable[[], Any],
+    procedure: str,
+    alpha: float,
+    total: int | None,
+    output: Path | None,
+    force: bool,
+    as_json: bool,
 ) -> None:
-    """Adjust a file of p-values for multiple testing."""
-    import mcflow
+    """Add adjusted p-values to a file of tests. FILE may be - for a pipe."""
+    import numpy as np
+
     from mcflow.procedures import PROCEDURES
-    from mcflow.readers import read_p_values, to_csv
+    from mcflow.writers import write_table
 
     if not 0 < alpha < 1:
         raise InputError(f"alpha = {alpha}: should be between 0 and 1")
     label = PROCEDURES.label(procedure)
-    check_outputs([output], [file])
-    table = read_p_values(file, column).to_frame()
-    table["p_adjusted"] = mcflow.adjust(table["p"].to_numpy(), procedure)
-    table["significant"] = table["p_adjusted"] <= alpha
-    found, m = int(table["significant"].sum()), int(table["p"].count())
-    log.info(f"{found:,} of {m:,} significant: %s at alpha = {alpha:g}", label)
-    if output:
-        output.write_text(to_csv(table.reset_index(allow_duplicates=True)), encoding="utf-8")
+    with writing([output], [file], force):
+        values, shown = adjusted(tests := read(), procedure, total)
+        added = {"p_adjusted": shown, "significant": values <= alpha}
+        found, m = int(added["significant"].sum()), total or int((~np.isnan(values)).sum())
+        log.info(f"{found:,} of {m:,} significant: %s at alpha = {alpha:g}", label)
+        if output or not as_json:
+            write_table(with_columns(tests, added), output, as_typed=True)
     if as_json:
-        tests = table.reset_index(names="test").to_dict("records")
-        print_json(
-            {"procedure": label, "alpha": alpha, "m": m, "rejections": found, "tests": tests}
-        )
-    elif not output:
-        click.echo(to_csv(table.reset_index(allow_duplicates=True)), nl=False)
+        table = tests.series().to_frame().assign(p=written(tests.p, *tests.tiny), **added)
+        rows = table.reset_index(names="test").to_dict("records")
+        print_json({"procedure": label, "alpha": alpha, "m": m, "rejections": found, "tests": rows})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcflow.cli.files import OUTPUT, check_outputs
+from mcflow.cli.files import OUTPUT, force_option, last_written, writing
 from mcflow.cli.output import json_option, print_json, print_table
 from mcflow.cli.running import on_cluster, recompute_option
 from mcflow.errors import InputError
@@ -81,8 +81,11 @@ def exact(spec: str, as_json: bool, where: Callable[[], Any], **options: Any) ->
 @click.option("--smallest", is_flag=True, help="Find the smallest m, up to --m, that violates.")
 @click.option("--factors", type=int, help="Search every loading on this many factors.")
 @click.option("--blocks", type=int, help="With --factors: the number of blocks.  [default: m]")
+@force_option
 @_question_options
-def search(output: Path, as_json: bool, where: Callable[[], Any], **options: Any) -> None:
+def search(
+    output: Path, force: bool, as_json: bool, where: Callable[[], Any], **options: Any
+) -> None:
     """Find the model with the greatest FDR / alpha, and write it as a spec.
 
     Progress is kept in FOUND.toml.journal: the same command resumes, and more seconds extend.
@@ -91,9 +94,11 @@ def search(output: Path, as_json: bool, where: Callable[[], Any], **options: Any
 
     from mcflow.conjecture.hunt.search import search
 
-    check_outputs([output], [])
-    found = search(journal=f"{output}.journal", client=where(), **options)
-    output.write_text(tomli_w.dumps(found.spec))
+    journal = Path(f"{output}.journal")
+    is_from_elsewhere = journal.is_file() and not last_written(output)
+    with writing([output], [], force or is_from_elsewhere):
+        found = search(journal=journal, client=where(), **options)
+        output.write_text(tomli_w.dumps(found.spec))
     if as_json:
         print_json({key: value for key, value in asdict(found).items() if key != "spec"})
     else:
@@ -144,16 +149,21 @@ def probe(output: str, as_json: bool, where: Callable[[], Any], **options: Any) 
 @click.option("-o", "--output", type=OUTPUT, required=True, metavar="CERT.json")
 @click.option("--alpha", type=float, help="The level, if the spec has several.")
 @click.option("--positive-definite", is_flag=True, help="Lower loadings of 1 if Sigma is singular.")
+@force_option
 @json_option
 def certify(
-    spec: str, output: Path, alpha: float | None, positive_definite: bool, as_json: bool
+    spec: str,
+    output: Path,
+    alpha: float | None,
+    positive_definite: bool,
+    force: bool,
+    as_json: bool,
 ) -> None:
     """Prove that two-sided BH has FDR > alpha in a spec's model. Exits 1 if it cannot."""
     from mcflow import Sweep
     from mcflow.conjecture.certificates import certify
     from mcflow.models.factor_blocks import FactorBlocks
 
-    check_outputs([output], [spec])
     sweep = Sweep.load(spec, alpha=alpha)
     model = sweep.grid.model(0)
     if not isinstance(model, FactorBlocks) or model.groups.factors > 1 or model.sided != "two":
@@ -162,9 +172,10 @@ def certify(
         raise InputError("procedures: a certificate is about 'bh'")
     if sweep.grid.size > 1 or len(sweep.alpha) > 1:
         raise InputError("a certificate is for one model at one level; see --alpha")
-    proof = certify(model.groups.tables(), sweep.alpha[0], positive_definite=positive_definite)
-    if proof.certificate:
-        output.write_text(json.dumps(proof.certificate, indent=2) + "\n")
+    with writing([output], [spec], force):
+        proof = certify(model.groups.tables(), sweep.alpha[0], positive_definite=positive_definite)
+        if proof.certificate:
+            output.write_text(json.dumps(proof.certificate, indent=2) + "\n")
     _conclude(proof, as_json)
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcflow.cli.files import OUTPUT, check_outputs
+from mcflow.cli.files import OUTPUT, force_option, writing
 from mcflow.cli.output import json_option, print_json, print_table
 from mcflow.cli.running import on_cluster
 from mcflow.errors import InputError
@@ -21,7 +21,9 @@ _PICTURES = (".png", ".pdf", ".svg")
 
 @click.command()
 @click.argument("files", nargs=-1, required=True)
-@click.option("-o", "--output", type=OUTPUT, help="Every pair as CSV, or the cube as NAME.zarr.")
+@click.option(
+    "-o", "--output", type=OUTPUT, help="Every pair as a table, or the cube as NAME.zarr."
+)
 @click.option("--matrix", type=OUTPUT, help="The edges' r as a labelled CSV matrix, 0 elsewhere.")
 @click.option("--graphml", type=OUTPUT, help="The graph as GraphML.")
 @click.option("--picture", type=OUTPUT, help="A picture, as .png, .pdf or .svg.")
@@ -53,6 +55,8 @@ _PICTURES = (".png", ".pdf", ".svg")
 @click.option("--drop", multiple=True, metavar="NAMES", help="Columns to leave out, as A,B,C.")
 @click.option("--regions-in", type=click.Choice(["columns", "rows"]), help="The orientation.")
 @click.option("--header/--no-header", default=None, help="Whether a first row of numbers is names.")
+@click.option("--encoding", metavar="NAME", help="Of the text.  [default: utf-8]")
+@force_option
 @json_option
 @on_cluster
 def graph(
@@ -62,6 +66,7 @@ def graph(
     graphml: Path | None,
     picture: Path | None,
     null_check: bool,
+    force: bool,
     as_json: bool,
     where: Callable[[], Any],
     **given: Any,
@@ -73,26 +78,25 @@ def graph(
     from mcflow.graphs import GraphSettings, edge_table
     from mcflow.graphs.subjects import graph_of_file
 
-    reading = {key: given.pop(key) for key in ("drop", "regions_in", "header")}
+    reading = {key: given.pop(key) for key in ("drop", "regions_in", "header", "encoding")}
     reading["drop"] = [name.strip() for names in reading["drop"] for name in names.split(",")]
     options = {key: value for key, value in given.items() if value is not None}
     if null_check:
         options.setdefault("surrogates", SURROGATES)
     GraphSettings(**options)
-    check_outputs([output, matrix, graphml, picture], files)
     if picture and picture.suffix.lower() not in _PICTURES:
         raise InputError(f"--picture {picture}: the name must end in {', '.join(_PICTURES)}")
-
-    if len(files) == 1:
-        result = graph_of_file(files[0], reading, options)
-    elif matrix or graphml or picture:
+    if len(files) > 1 and (matrix or graphml or picture):
         raise InputError("--matrix, --graphml and --picture are for one file at a time")
-    else:
-        from mcflow.runner.subjects import infer_graphs
 
-        result = infer_graphs(files, client=where(), **reading, **options)
+    with writing([output, matrix, graphml, picture], files, force):
+        if len(files) == 1:
+            result = graph_of_file(files[0], reading, options)
+        else:
+            from mcflow.runner.subjects import infer_graphs
 
-    _write(result, output, matrix, graphml, picture)
+            result = infer_graphs(files, client=where(), **reading, **options)
+        _write(result, output, matrix, graphml, picture)
     if as_json:
         overall = _overall(result).to_dict("records")
         found = {"subjects": overall} if len(files) > 1 else overall[0]
@@ -111,15 +115,15 @@ def _write(
     picture: Path | None,
 ) -> None:
     from mcflow.graphs import edge_table, to_matrix, to_networkx
-    from mcflow.readers import to_csv
+    from mcflow.writers import write_table
 
     if output and output.suffix == ".zarr":
         result.to_zarr(output, mode="w-", consolidated=False)
     elif output:
-        output.write_text(to_csv(edge_table(result)), encoding="utf-8")
+        write_table([edge_table(result)], output)
     if matrix:
         labelled = to_matrix(result, edges_only=True).reset_index(allow_duplicates=True)
-        matrix.write_text(to_csv(labelled), encoding="utf-8")
+        write_table([labelled], matrix)
     if graphml:
         import networkx as nx
 
@@ -162,16 +166,11 @@ def _print_one(result: "xr.Dataset", list_edges: bool) -> None:
 
 @click.command("example-recording")
 @click.option("-o", "--output", type=OUTPUT, help="Write the CSV here, not to stdout.")
-def example_recording(output: Path | None) -> None:
+@force_option
+def example_recording(output: Path | None, force: bool) -> None:
     """Write a synthetic recording of 20 regions with 26 true edges."""
     from mcflow import graphs
-    from mcflow.readers import to_csv
+    from mcflow.writers import write_table
 
-    check_outputs([output], [])
-    text = to_csv(graphs.example_recording())
-    if output and output.exists() and output.read_bytes() != text.encode():
-        raise InputError(f"{output} exists, and may be a real recording; choose another name")
-    if output:
-        output.write_bytes(text.encode())
-    else:
-        click.echo(text, nl=False)
+    with writing([output], [], force):
+        write_table([graphs.example_recording()], output)

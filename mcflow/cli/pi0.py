@@ -1,20 +1,20 @@
 """mcflow pi0: the share of true nulls in a file of p-values."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcflow.cli.files import OUTPUT, check_outputs
+from mcflow.cli.files import OUTPUT, force_option, writing
 from mcflow.cli.output import json_option, print_json, print_table
+from mcflow.cli.tests_file import adjusted, reading_options, with_columns
 from mcflow.errors import InputError
 from mcflow.inputs import defaults
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from mcflow.pi0.estimate import Pi0Estimate
 
 log = logging.getLogger(__name__)
@@ -38,42 +38,42 @@ log = logging.getLogger(__name__)
     metavar="KEY=VALUE",
     help="An option of the estimator, such as lambda=0.8.",
 )
-@click.option("--column", help="The column of p-values, by name or number.")
 @click.option(
     "--qvalues",
     "target",
     type=OUTPUT,
-    help="Write each p-value with its q-value to this CSV file.",
+    help="Write the table here, with q-values added.",
 )
+@force_option
 @json_option
+@reading_options
 def pi0(
     file: str,
     names: tuple[str, ...],
     settings: tuple[str, ...],
-    column: str | None,
+    read: Callable[[], Any],
+    force: bool,
     target: Path | None,
     as_json: bool,
 ) -> None:
     """Estimate the share of true nulls from a file of p-values."""
     from mcflow.pi0 import ESTIMATORS
     from mcflow.pi0.estimate import PValueList, with_options
-    from mcflow.readers import read_p_values
 
-    names = names or (defaults.ESTIMATOR,)
+    is_asked_for, names = bool(names), names or (defaults.ESTIMATOR,)
     if "all" in names:
         built_in = [name for name in ESTIMATORS.homes if name != "oracle"]
         names = tuple(dict.fromkeys(built_in + [name for name in names if name != "all"]))
     if len(names) > 1 and (settings or target):
         raise InputError(f"{'--set' if settings else '--qvalues'} needs a single estimator")
-    check_outputs([target], [file])
     options = dict(map(_setting, settings))
-    p = read_p_values(file, column)
-    checked = PValueList(p)
-    estimates = [checked.estimate(with_options(name, options)) for name in names]
-    for doubt in dict.fromkeys(doubt for estimate in estimates for doubt in estimate.warnings):
-        log.warning("warning: %s", doubt)
-    if target:
-        _write_qvalues(p, estimates[0], target)
+    with writing([target], [file], force):
+        checked = PValueList((tests := read()).p)
+        estimates = [checked.estimate(with_options(name, options)) for name in names]
+        for doubt in dict.fromkeys(doubt for estimate in estimates for doubt in estimate.warnings):
+            log.warning("warning: %s", doubt)
+        if target:
+            _write_qvalues(tests, estimates[0], is_asked_for, target)
     if as_json:
         rows = [asdict(estimate) | {"interval": estimate.interval()} for estimate in estimates]
         print_json(rows if len(rows) > 1 else rows[0])
@@ -93,17 +93,14 @@ def _setting(text: str) -> tuple[str, object]:
         return key.strip(), value
 
 
-def _write_qvalues(p: "pd.Series", estimate: "Pi0Estimate", target: Path) -> None:
-    import pandas as pd
+def _write_qvalues(tests: Any, estimate: "Pi0Estimate", is_asked_for: bool, target: Path) -> None:
+    from mcflow.procedures.qvalues import procedure_for
+    from mcflow.writers import write_table
 
-    from mcflow.procedures.qvalues import qvalues, trusted_share
-    from mcflow.readers import to_csv
-
-    share = trusted_share(estimate)
-    q = qvalues(p.to_numpy(), share)
-    table = pd.DataFrame({"p": p, "q": q}).reset_index(allow_duplicates=True)
-    target.write_text(to_csv(table), encoding="utf-8")
-    log.info("%s: q-values with pi0 = %.4g; %d are at most 0.05", target, share, (q <= 0.05).sum())
+    procedure, how = procedure_for(estimate, is_asked_for)
+    q, shown = adjusted(tests, procedure)
+    write_table(with_columns(tests, {"q": shown}), target, as_typed=True)
+    log.info("%s: q-values with %s; %d are at most 0.05", target, how, (q <= 0.05).sum())
 
 
 def _print_estimates(estimates: "list[Pi0Estimate]") -> None:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import click
 
 from mcflow.errors import InputError
+from mcflow.inputs.paths import checked_path
 
 
 @click.command()
@@ -14,7 +15,7 @@ from mcflow.errors import InputError
 def init(file: str) -> None:
     """Write a starter spec."""
     starter = files(__package__).joinpath("starter.toml").read_text("utf-8")
-    if Path(file).exists():
+    if checked_path(file).exists():
         raise InputError(f"{file} exists already; name another file")
     Path(file).write_text(starter.replace("sweep.toml", file), "utf-8")
     click.echo(f"Wrote {file}. Next: mcflow run {file} -o {Path(file).stem}.zarr", err=True)

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mcflow.cli.files import OUTPUT, force_option, writing
 from mcflow.cli.output import json_option, print_json, print_table
 from mcflow.cli.running import on_cluster, recompute_option
 from mcflow.errors import InputError
+from mcflow.inputs.paths import checked_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -97,17 +99,19 @@ def show(
 
 @click.command()
 @click.argument("store")
-@click.option("-o", "--output", "page", required=True, metavar="FILE.html")
-def report(store: str, page: str) -> None:
+@click.option("-o", "--output", "page", type=OUTPUT, required=True, metavar="FILE.html")
+@force_option
+def report(store: str, page: Path, force: bool) -> None:
     """Write one HTML page with a cube's progress, plots, tables and spec."""
     from mcflow.cube import opening
     from mcflow.cube.report import render
 
-    if Path(page).suffix.lower() not in (".html", ".htm"):
+    if page.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{page}: the report's name must end in .html")
     html = render(opening.open(store), Path(store).resolve().name)
-    Path(page).parent.mkdir(parents=True, exist_ok=True)
-    Path(page).write_text(html, "utf-8")
+    checked_path(page).parent.mkdir(parents=True, exist_ok=True)
+    with writing([page], [], force):
+        page.write_text(html, "utf-8")
     log.info("The report is in %s", page)
 
 
@@ -133,7 +137,7 @@ def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int
     if form == "json":
         print_json(table.to_dict("records"))
     else:
-        from mcflow.readers import to_csv
+        from mcflow.writers import to_csv
 
         click.echo(to_csv(table), nl=False)
 

@@ -41,6 +41,8 @@ def deployment(
         where = _described(workers, cluster, scheduler)
     elif workers or cluster or scheduler:
         raise InputError("give `client`, or `workers`, `cluster` or `scheduler`; not both")
+    elif isinstance(client, Client) and client.asynchronous:
+        raise InputError("`client` is asynchronous; give an ordinary Dask Client")
     elif isinstance(client, Client | Deployment):
         where = client if isinstance(client, Deployment) else Given(client=client)
     else:
@@ -60,7 +62,10 @@ def _described(
         raise InputError(f"{cluster}: the key 'kind' is missing")
     if workers is not None:
         keys["workers"] = workers
-    return KINDS.find(str(keys.pop("kind")))(**keys)
+    kind = KINDS.find(name := str(keys.pop("kind")))
+    if not (isinstance(kind, type) and issubclass(kind, Deployment)):
+        raise InputError(f"kind = '{name}': a cluster kind of your own is a subclass of Deployment")
+    return kind(**keys)
 
 
 def connect(

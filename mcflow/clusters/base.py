@@ -1,6 +1,8 @@
 """The contract of a deployment, and the two that start nothing."""
 
+import logging
 import re
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
@@ -15,6 +17,24 @@ from mcflow.inputs.record import Real, Record
 
 LOOPBACK = "127.0.0.1"
 Seconds = Annotated[Real, Field(gt=0)]
+
+_LEVELS: list[int] = []
+_LEVELS_LOCK = threading.Lock()
+
+
+@contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """Dask quietens only its own handlers, so its chatter would reach the user's. Of runs in
+    several threads, the last to end restores the level that the first one found."""
+    logger = logging.getLogger("distributed")
+    with _LEVELS_LOCK:
+        _LEVELS.append(logger.level)
+        logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        with _LEVELS_LOCK:
+            logger.setLevel(_LEVELS.pop())
 
 
 class Deployment(Record):
@@ -33,6 +53,8 @@ class Deployment(Record):
     @contextmanager
     def connect(self) -> Iterator[Client]:
         with ExitStack() as stack:
+            if not isinstance(self, Given):
+                stack.enter_context(_quiet_dask())
             try:
                 client = self.start(stack)
             except McflowError:

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import platformdirs
 from distributed import Client, Status
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from mcflow.clusters.base import LOOPBACK, Deployment, Seconds, optional
 from mcflow.errors import InputError
@@ -28,8 +28,12 @@ class JobQueue(Deployment):
     class_name: ClassVar[str]
 
     wait: Seconds = 24 * 3600
-    workers: Count = 1
+    workers: Count = Field(default=1, le=10**5)
     """Jobs to keep running."""
+    cores: Count | None = Field(default=None, le=4096)
+    processes: Count | None = Field(default=None, le=4096)
+    scheduler_options: dict[str, Any] = Field(default_factory=dict)
+    worker_extra_args: tuple[str, ...] = ()
 
     def start(self, stack: ExitStack) -> Client:
         cluster = stack.enter_context(self._cluster())
@@ -45,7 +49,8 @@ class JobQueue(Deployment):
             return cluster.job_script()
 
     def _cluster(self) -> Any:
-        options = dict(self.model_extra or {})
+        sizes = {"cores": self.cores, "processes": self.processes}
+        options = {key: size for key, size in sizes.items() if size} | (self.model_extra or {})
         for key in options.keys() & {"security", "protocol", "n_workers"}:
             raise InputError(f"'{key}' cannot be set: mcflow runs `workers` jobs, always with TLS")
         if "shared_temp_directory" not in options:  # where the jobs find their keys
@@ -55,16 +60,16 @@ class JobQueue(Deployment):
         # TLS does not cover the HTTP ports.
         options["scheduler_options"] = {
             "dashboard_address": f"{LOOPBACK}:0",
-            **options.get("scheduler_options", {}),
+            **self.scheduler_options,
         }
         options["worker_extra_args"] = [
             *("--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"),
-            *options.get("worker_extra_args", ()),
+            *self.worker_extra_args,
         ]
         make = getattr(optional("dask_jobqueue", "jobqueue"), self.class_name)
         try:
             return make(security=True, **options)
-        except (ValueError, TypeError) as error:
+        except Exception as error:  # it checks few of its options
             cause = str(error).partition(". Very likely")[0]  # the rest lists every value
             raise InputError(f"the cluster file: {cause}") from None
 

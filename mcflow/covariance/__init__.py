@@ -37,18 +37,18 @@ def keys_of(covariance: Any) -> set[str]:
     """The parameters that a covariance takes from the model's keys."""
     source = FAMILIES.find(covariance)
     if isinstance(source, np.ndarray | Family):
-        return set()
+        return set() if isinstance(source, Family) else {"repair"}
     return set(source.model_fields if _is_built_in(source) else PluginFamily.defaults_of(source))
 
 
 def build_family(covariance: Any, options: Mapping[str, Any]) -> Family:
     """The family, given those of the options that it takes."""
     source = FAMILIES.find(covariance)
-    if isinstance(source, np.ndarray):
-        return Matrix(covariance=source)
     if isinstance(source, Family):
         return source
     taken = {key: options[key] for key in sorted(keys_of(covariance)) if key in options}
+    if isinstance(source, np.ndarray):
+        return Matrix(covariance=source, **taken)
     if _is_built_in(source):
         return source(**taken)
     return PluginFamily(plugin=covariance, options=taken)

@@ -12,7 +12,7 @@ from mcflow.covariance.dense import check_dense_size, dense_root
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Family
 from mcflow.errors import InputError
-from mcflow.inputs.record import Array
+from mcflow.inputs.record import Array, Share
 from mcflow.plugins.asking import parameter_defaults, without_defaults
 from mcflow.plugins.fingerprint import by_value
 from mcflow.plugins.plugin import Plugin, replaced
@@ -28,9 +28,10 @@ class Dense(Family):
 
 class Matrix(Dense):
     covariance: Array
+    repair: Share = 0.0
 
     def root(self, m: int, rng: np.random.Generator) -> Root:
-        return dense_root(self.covariance, m)
+        return dense_root(self.covariance, m, self.repair)
 
 
 class PluginFamily(Dense):

@@ -1,7 +1,7 @@
 """Square roots of a correlation matrix: maps from white noise to N(0, Sigma)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -22,6 +22,8 @@ class Root:
 
     m: int
     kind: ClassVar[int] = colouring.INDEPENDENT
+    deviations: Floats | float = field(default=1.0, kw_only=True)
+    """The standard deviations that were divided out."""
 
     @property
     def width(self) -> int:

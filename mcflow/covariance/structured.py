@@ -164,6 +164,17 @@ class Pairwise(Family):
                 f" the nearest are {math.comb(g, 2)} and {math.comb(g + 1, 2)}"
             )
 
+    def check_means(self, mu: np.ndarray | None, m: int) -> None:
+        """They must be the differences of g means, which those from the first group fix."""
+        g = self._groups(m)
+        i, j = np.tril_indices(g, -1)
+        means = None if mu is None else np.r_[0, mu[j == 0]]
+        if mu is None or means is None or not np.allclose(means[i] - means[j], mu):
+            raise InputError(
+                f"no {g} means have these pairwise differences; m0 = {m - g + 1} shifts the last"
+                " group, and `mean` may list the differences of any means"
+            )
+
     def root(self, m: int, rng: np.random.Generator) -> Root:
         return DifferenceRoot(m, self._groups(m))
 

@@ -41,6 +41,12 @@ class CubeAccessor:
 
         return exceeding(self._at(where), bound, name, level)
 
+    def over_draws(self, **where: Any) -> xr.Dataset:
+        """The mean over a random family's members, with its standard error."""
+        from mcflow.cube.queries.averages import over_draws
+
+        return over_draws(self._at(where))
+
     def model(self, spec: Any = None, **where: Any) -> "Model":
         """The model of one cell. `spec` is needed only if it held Python objects."""
         from mcflow.cube.queries.behind import model

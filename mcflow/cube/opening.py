@@ -3,16 +3,24 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 import xarray as xr
 
 from mcflow.errors import InputError
+from mcflow.inputs.own import recalled
 from mcflow.store.journal import probe_rows
 from mcflow.store.lease import writer
 from mcflow.store.location import Location, StoreError
-from mcflow.store.manifest import JOURNAL, PRIVATE, from_attributes, layout_of, read_manifest
+from mcflow.store.manifest import (
+    JOURNAL,
+    PRIVATE,
+    code_of,
+    from_attributes,
+    layout_of,
+    read_manifest,
+)
 from mcflow.store.reader import CheckedStore
 
 if TYPE_CHECKING:
@@ -21,10 +29,11 @@ if TYPE_CHECKING:
 StorePath = str | os.PathLike[str]
 
 
-def open(store: StorePath, chunks: Any = None) -> xr.Dataset:
+def open(store: StorePath, chunks: Any = None, *, trust: bool = False) -> xr.Dataset:
     """The cube of a sweep, finished or not. Values are read when they are first used.
 
-    With `chunks={}` the variables are Dask arrays.
+    With `chunks={}` the variables are Dask arrays. With `trust`, queries may import the plug-ins
+    and read the files that a store from elsewhere names.
     """
     location = Location(store)
     with location.reporting("read"):
@@ -37,20 +46,25 @@ def open(store: StorePath, chunks: Any = None) -> xr.Dataset:
         if manifest is None:
             raise StoreError(f"{location.name} has no readable manifest; run its sweep again")
         checked = CheckedStore(location.zarr.with_read_only(True), location, layout_of(manifest))
-        cube = xr.open_dataset(
-            checked,  # type: ignore[arg-type]
-            engine="zarr",
-            chunks=chunks,
-            zarr_format=3,
-            consolidated=True,
-        )
-    # Zarr keeps no order; users expect the spec's.
-    order = [name for name in manifest["arrays"] if name in cube.data_vars]
-    cube = cube[order].assign_attrs(mcflow_store=location.url)
+        try:
+            cube = _loaded(checked, chunks, manifest["arrays"])
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError) as error:
+            raise StoreError(
+                f"{location.name}/zarr.json is damaged ({error!s:.80}); run its sweep again"
+            ) from error
+    origin = _Origin(location.url)
+    origin.is_trusted = trust
+    return cube.assign_attrs(mcflow_store=origin)
+
+
+def _loaded(store: Any, chunks: Any, arrays: list[str]) -> xr.Dataset:
+    cube = xr.open_dataset(store, engine="zarr", chunks=chunks, zarr_format=3, consolidated=True)
     for name, coordinate in cube.coords.items():
         if name not in cube.dims:
             coordinate.load()
-    return cube.drop_encoding()
+    names = [name for name in arrays if not name.startswith(PRIVATE)]
+    # Zarr keeps no order; users expect the spec's.
+    return cube[[name for name in names if name not in cube.coords]].drop_encoding()
 
 
 def _of_journal(location: Location) -> xr.Dataset:
@@ -65,9 +79,11 @@ def _of_journal(location: Location) -> xr.Dataset:
 
 
 class _Origin(str):
-    """A store's URL that also holds the sweep just run there, for as long as its cube lives."""
+    """A store's URL with what no store can say of itself, for as long as its cube lives."""
 
-    sweep: "Sweep"
+    sweep: "Sweep | None" = None
+    """The one that was just run there."""
+    is_trusted = False
 
     def __reduce__(self) -> Any:
         return str, (str(self),)
@@ -93,14 +109,17 @@ def manifest_of(cube: xr.Dataset) -> dict[str, Any]:
     return from_attributes(cube.attrs)
 
 
-def sweep_of(cube: xr.Dataset) -> "Sweep":
-    """The sweep that made a cube. This imports the plug-ins that its spec names."""
+def sweep_of(cube: xr.Dataset, *parts: Literal["model", "methods"]) -> "Sweep":
+    """The sweep that made a cube. The plug-ins of these parts are imported only if this user
+    wrote the store, or has said to trust it."""
     from mcflow.store.describe import restore
     from mcflow.store.stored import read_input
 
     manifest, store = manifest_of(cube), cube.attrs.get("mcflow_store")
-    if isinstance(store, _Origin):
-        return store.sweep
+    origin = store if isinstance(store, _Origin) else _Origin()
+    if origin.sweep:
+        return origin.sweep
+    is_trusted = origin.is_trusted or recalled(str(store)) == code_of(manifest)
 
     def read(digest: str) -> Any:
         if store is None:
@@ -108,7 +127,8 @@ def sweep_of(cube: xr.Dataset) -> "Sweep":
         return read_input(Location(store), digest)
 
     folder = Path(store or "", manifest.get("folder") or "..")
-    return restore(manifest, read, folder if store and "://" not in store else Path())
+    folder = folder if store and "://" not in store else Path()
+    return restore(manifest, read, folder, parts if is_trusted else ())
 
 
 @dataclass(frozen=True)

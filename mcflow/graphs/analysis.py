@@ -1,5 +1,6 @@
 """One analysis of one table of series: the whole recording, a window of it or a surrogate."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ from mcflow.contracts import NULL_DRAWS
 from mcflow.errors import InputError
 from mcflow.graphs.recording import is_flat
 from mcflow.graphs.settings import GraphSettings
+from mcflow.procedures import cai_liu
 from mcflow.procedures.adjust import adjusted_p
 from mcflow.randomness import stream
 from mcflow.statistics import draw_keys, pairs, standardise
@@ -72,6 +74,12 @@ def analyse(series: Floats, settings: GraphSettings, purpose: str) -> Analysis:
         )
     rows = rows[:, has_signal]
     settings.test.check_rank(rows)
+    least = cai_liu.least_level(math.comb(rows.shape[1], 2))
+    if settings.method.name in ("lct", "lct_bootstrap") and settings.alpha < least:
+        raise InputError(
+            f"'{settings.label}' cannot hold alpha = {settings.alpha:g}: at any level, it finds a"
+            f" false edge among {rows.shape[1]} unlinked regions in {least:.0%} of runs; use 'bh'"
+        )
     keys = draw_keys(stream(settings.seed, purpose), 2)[None]
     edges = settings.test.edges(rows[None], keys, settings.resamples)
     return Analysis(settings, is_testable, edges)

@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from mcflow.errors import InputError, unknown
+from mcflow.writers import for_xml
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -46,12 +47,13 @@ def to_networkx(graph: xr.Dataset) -> "nx.Graph":
     import networkx as nx  # slow to import, and most runs do without
 
     graph = _of_one_subject(graph)
-    network = nx.Graph(**graph.attrs)
+    network = nx.Graph(**{key: for_xml(value) for key, value in graph.attrs.items()})
     for region, is_testable in zip(graph.indexes["region"], graph["testable"].values, strict=True):
-        network.add_node(region, testable=bool(is_testable))
+        network.add_node(for_xml(region), testable=bool(is_testable))
     table = edge_table(graph).query("significant").drop(columns="significant")
     network.add_edges_from(
-        (row.pop("source"), row.pop("target"), row) for row in table.to_dict("records")
+        (for_xml(row.pop("source")), for_xml(row.pop("target")), row)
+        for row in table.to_dict("records")
     )
     return network
 

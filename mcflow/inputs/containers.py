@@ -8,6 +8,9 @@ import numpy as np
 from mcflow.arrays import Floats
 from mcflow.errors import InputError
 
+ROUNDED_ONE = 1 + 1e-12
+"""Twice a tail, or a sum of probabilities, can come out just above 1."""
+
 
 def checked_p_values(p: Any) -> Floats:
     """`p` as floats, with NaN for what is missing; refuses a value outside [0, 1]."""
@@ -18,11 +21,12 @@ def checked_p_values(p: Any) -> Floats:
             values = np.ma.filled(np.asanyarray(p, float), np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"p-values must be an array of numbers: {error}") from None
-    if np.nanmin(values, initial=0) < 0 or np.nanmax(values, initial=1) > 1:
-        where = tuple(np.argwhere((values < 0) | (values > 1))[0].tolist())
+    largest = np.nanmax(values, initial=1)
+    if np.nanmin(values, initial=0) < 0 or largest > ROUNDED_ONE:
+        where = tuple(np.argwhere((values < 0) | (values > ROUNDED_ONE))[0].tolist())
         position = where[0] if len(where) == 1 else where
         raise InputError(f"the p-value at position {position} is {values[where]}, outside [0, 1]")
-    return values
+    return values if largest == 1 else np.minimum(values, 1)
 
 
 def _is(value: Any, module: str, name: str) -> bool:

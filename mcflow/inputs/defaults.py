@@ -17,4 +17,4 @@ GRAPH_PROCEDURE = "holm"
 WAVELET = "sym4"
 WINDOWS = 50
 
-ESTIMATOR = "storey_smoother"
+ESTIMATOR = "far_tail"

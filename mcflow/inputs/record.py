@@ -60,7 +60,7 @@ class Record(BaseModel):
         defer_build=True,
     )
 
-    def __init__(self, **keys: Any) -> None:
+    def __init__(self, /, **keys: Any) -> None:
         try:
             super().__init__(**keys)
         except ValidationError as error:

@@ -1,6 +1,7 @@
 """What every model has: the keys of one cell of a sweep, and the law that they describe."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from mcflow.arrays import Floats
@@ -76,10 +77,10 @@ class Model(Record):
         return by_value(said | {"draw": said.get("draw") or 0})
 
     @property
-    def sizes(self) -> tuple[int, int]:
-        """m and m0, for the bounds."""
+    def mean_m0(self) -> float:
+        """For the bounds. Where the nulls are drawn in a way that we cannot see, it is m."""
         is_null = self.sample(Block(self.seed, 0, 1)).is_null
-        return is_null.size, int(is_null.sum())
+        return float(is_null.sum()) if is_null.ndim == 1 else is_null.shape[1]
 
     @property
     def setting(self) -> tuple[int, NullLaw]:
@@ -96,6 +97,12 @@ class Model(Record):
     def statistics_sigma(self) -> Floats:
         """The correlation matrix of the test statistics."""
         return self.sigma
+
+    def own(self, block: Block) -> Block:
+        """Each `draw` has noise of its own, so that a mean over them gains from their number."""
+        draw = "draw" in type(self).model_fields and self.draw  # type: ignore[attr-defined]
+        is_shared = not draw or "draw" in self.ignored
+        return block if is_shared else replace(block, stage=f"{block.stage}/{draw}")
 
     def sample(self, block: Block) -> Sample:
         raise NotImplementedError
@@ -121,6 +128,15 @@ class Normals(Model):
     @property
     def setting(self) -> tuple[int, NullLaw]:
         return self.sizes[0], self.law
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """m and m0."""
+        raise NotImplementedError
+
+    @property
+    def mean_m0(self) -> float:
+        return self.sizes[1]
 
     @property
     def block_size(self) -> int:

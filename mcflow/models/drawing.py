@@ -10,7 +10,7 @@ import numpy as np
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Sample
 from mcflow.covariance.roots import Root
-from mcflow.evidence import Normal, NullDraws
+from mcflow.evidence import Evidence, Normal, NullDraws
 from mcflow.kernels.tiles import Tiles, draw_pattern
 from mcflow.kernels.vectors import LANES
 from mcflow.plugins.fingerprint import fingerprint
@@ -85,7 +85,7 @@ class Means:
             return out.reshape(-1)
 
         if "random" in (self.signs, self.placement):
-            key = number, noise.shape, self.m0, self.signs, self.placement
+            key = block.stage, number, noise.shape, self.m0, self.signs, self.placement
             pattern = block.workspace.latest("pattern", key, draw)
         return Tiles(noise, pattern, np.float32(self.effect), *self._kinds)
 
@@ -105,8 +105,17 @@ class TiledSample(Sample):
     def is_null(self) -> Bools:
         if self._means.placement != "random":
             return self._means.is_null
-        tiles, rows = self.evidence.tiles, self.evidence.rows
-        by_row = (tiles.pattern == 0).reshape(tiles.noise.shape).mT.reshape(-1, self.evidence.m)
+        return self._by_row(self.evidence.tiles.pattern == 0)
+
+    def with_negative_nulls(self) -> Sample:
+        """For one-sided tests of means that move, where a negative one is null too."""
+        tiled = self.evidence
+        is_null = self._by_row(tiled.tiles.pattern * self._means.effect <= 0)
+        return Sample(Evidence(tiled.statistics, tiled.law, tiled.nulls), is_null)
+
+    def _by_row(self, flags: Bools) -> Bools:
+        shape, rows = self.evidence.tiles.noise.shape, self.evidence.rows
+        by_row = flags.reshape(shape).mT.reshape(-1, self.evidence.m)
         return np.ascontiguousarray(by_row[rows.start : rows.stop])
 
 
@@ -117,7 +126,7 @@ def draw_sample(
     law: Normal,
     nulls: Mapping[str, NullDraws],
     block: Block,
-) -> Sample:
+) -> TiledSample:
     """Cells whose `member` is the same share their coloured noise."""
     number, part = divmod(block.index, max(LANES // (size := tiled_block_size(root.m)), 1))
     count = -(-block.replicates // LANES)

@@ -11,10 +11,11 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from mcflow.arrays import Bools, Floats
 from mcflow.contracts import Method
 from mcflow.covariance import FAMILIES, build_family, keys_of, member_root
+from mcflow.covariance.custom import Dense
 from mcflow.covariance.dense import check_dense_size
 from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
-from mcflow.covariance.structured import Equicorrelated, Family, Independent
+from mcflow.covariance.structured import Equicorrelated, Family, Independent, Pairwise
 from mcflow.errors import InputError
 from mcflow.inputs.record import Array, Count, Integer, Real, Share, frozen_array
 from mcflow.kernels.tiles import Tiles
@@ -52,7 +53,8 @@ class Gaussian(Normals):
     signs: Signs = "equal"
     effect: Real | None = None
     mean: Array | None = None
-    """The whole vector mu, in place of `pi0`, `m0` and `effect`; its zeros are the nulls."""
+    """The whole vector mu, in place of `pi0`, `m0` and `effect`, in the units of the covariance.
+    Its zeros are the nulls; in a one-sided test, so is every negative mean."""
     sided: Literal["one", "two"] = "two"
     sampler: SamplerName = "auto"
     """`auto` is the faster of `statistics` and `counts`. The last two give the FDR and FWER of
@@ -60,7 +62,7 @@ class Gaussian(Normals):
 
     @classmethod
     def spec_keys(cls, values: Mapping[str, list[Any]]) -> list[str]:
-        families = [*FAMILIES.homes, *values.get("covariance", [])]
+        families = [*FAMILIES.homes, np.eye(1), *values.get("covariance", [])]
         parameters = sorted({key for family in families for key in keys_of(family)})
         fields = list(cls.model_fields)
         place = fields.index("draw")
@@ -123,7 +125,21 @@ class Gaussian(Normals):
 
     @property
     def sizes(self) -> tuple[int, int]:
-        return self.m, self.m - self.m1
+        return self.m, round(self.mean_m0)
+
+    @property
+    def mean_m0(self) -> float:
+        return self.m - self.m1 + self.negative_nulls
+
+    @cached_property
+    def negative_nulls(self) -> float:
+        """The mean number of signals that point away from a one-sided test's alternative."""
+        if self.sided == "two" or (self.mean is None and not self.effect):
+            return 0
+        if self.mean is not None:
+            return int(np.count_nonzero(self.mean < 0))
+        flipped = {"equal": 0, "alternating": self.m1 // 2, "random": self.m1 / 2}[self.signs]
+        return flipped if (self.effect or 0) > 0 else self.m1 - flipped
 
     @cached_property
     def m1(self) -> int:
@@ -137,14 +153,16 @@ class Gaussian(Normals):
     def mu(self) -> Floats | None:
         """The mean vector, unless it changes from one replicate to the next."""
         if self.mean is not None:
-            return self.mean
+            return self.mean / self.root.deviations if isinstance(self.family, Dense) else self.mean
         if "random" in (self.signs, self.placement):
             return None
         return (self.effect or 0) * fixed_pattern(self.m, self.m1, self.signs, self.placement)
 
     @cached_property
     def is_null(self) -> Bools:
-        """Unless the placement is random."""
+        """Where the means move, the nulls before the signals are placed and signed."""
+        if self.negative_nulls and self.mu is not None:
+            return self.mu <= 0
         if self.mean is not None:
             return self.mean == 0
         return fixed_pattern(self.m, self.m1, "equal", self.placement) == 0
@@ -180,6 +198,10 @@ class Gaussian(Normals):
             check_dense_size(self.m)
             if self.placement == "random":
                 raise InputError("sampler = 'tail' needs a placement that is not random")
+            if self.negative_nulls:
+                raise InputError("sampler = 'tail' needs nulls of mean 0")
+        if isinstance(self.family, Pairwise) and self.m1:
+            self.family.check_means(self.mu if self.effect != 0 else 1.0 * ~self.is_null, self.m)
 
     @cached_property
     def groups(self) -> Groups | None:
@@ -195,6 +217,7 @@ class Gaussian(Normals):
             negative = self.m1 // 2 if self.signs == "alternating" else 0
             sizes = np.array([self.m - self.m1, self.m1 - negative, negative])
             means, is_null = (self.effect or 0.0) * np.array([0.0, 1, -1]), np.arange(3) == 0
+        is_null |= (means < 0) & (self.sided == "one")
         loadings = np.full((len(sizes), 1), rho**0.5)
         return Groups(sizes, means, loadings, is_null, self.law).merged()
 
@@ -207,7 +230,8 @@ class Gaussian(Normals):
 
     def sample(self, block: Block) -> Sample:
         nulls = {"oracle": OracleDraws(self.root, block, min(POOL_RUN, self.block_size))}
-        return draw_sample(self.root, self.member, self._means, self.law, nulls, block)
+        sample = draw_sample(self.root, self.member, self._means, self.law, nulls, block)
+        return sample.with_negative_nulls() if self.negative_nulls and self.mu is None else sample
 
 
 @dataclass(frozen=True)

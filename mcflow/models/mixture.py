@@ -33,6 +33,10 @@ class Mixture(Model):
     def setting(self) -> tuple[int, NullLaw]:
         return self.n, NegatedP()
 
+    @property
+    def mean_m0(self) -> float:
+        return self.theta * self.n
+
     def sample(self, block: Block) -> Sample:
         shape, buffer = (block.replicates, self.n), block.workspace.buffer
 

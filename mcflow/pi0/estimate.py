@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mcflow.arrays import Floats
+from mcflow.arrays import Bools, Floats
 from mcflow.errors import InputError
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values
@@ -115,6 +115,14 @@ class PValueList:
         return Pi0Estimate(
             label, value, se, note, unclipped, n, self.missing, truncated, tuple(doubts)
         )
+
+
+def is_surely_truncated(p: Floats) -> Bools:
+    """For each row: whether it ends so far below 1 that its larger p-values must be missing. Unlike
+    an estimate's `truncated`, this spares short lists, which often end early by chance."""
+    largest, nulls = p.max(axis=1), (p > 0.5).sum(axis=1) * 2
+    has_gap = (largest < 0.95) | ((1 - largest) * nulls > 14)
+    return has_gap & (largest ** p.shape[1] < 1e-6) & (p.shape[1] >= 30)
 
 
 def _prepare(entry: Any) -> tuple[str, Estimator]:

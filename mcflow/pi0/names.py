@@ -5,6 +5,7 @@ from mcflow.plugins.catalogue import Catalogue
 ESTIMATORS = Catalogue(
     "estimator",
     {
+        "far_tail": "mcflow.pi0.tails:FarTail",
         "storey": "mcflow.pi0.tails:Storey",
         "storey_bootstrap": "mcflow.pi0.tails:StoreyBootstrap",
         "storey_smoother": "mcflow.pi0.tails:StoreySmoother",

@@ -77,6 +77,20 @@ class Oracle(FixedTail):
             raise InputError("the oracle needs the option 'support', a number below 1")
 
 
+class FarTail(Binned):
+    """The height of the tail beyond 1 - n^(-1/4), or beyond a half. Its bias is never downwards,
+    and shrinks faster than its standard error unless the alternative reaches 1 steeply."""
+
+    def cuts(self, n: int) -> Floats:
+        return np.array([max(1 - n**-0.25, 0.5)])
+
+    def from_counts(self, counts: Ints, n: int) -> Floats:
+        return counts[:, 1] / (n * (1 - self.cuts(n)[0]))
+
+    def standard_error(self, p: PValues) -> Floats:
+        return np.sqrt(_height_variance(self.formula(p), self.cuts(p.n)[0], p.n))
+
+
 class StoreySmoother(Binned):
     """A smoothing spline with 3 degrees of freedom through the tail heights, read at 0.95."""
 

@@ -7,7 +7,7 @@ from mcflow.procedures.adapters import as_procedure
 _HOMES = {
     "stepwise": "uncorrected bonferroni sidak holm holm_sidak hochberg bh by",
     "hommel": "hommel",
-    "adaptive": "storey bky adaptive_bh",
+    "adaptive": "storey bky adaptive_bh bh_2000",
     "resampling": "maxt maxt_stepdown maxt_oracle maxt_oracle_stepdown"
     " romano_wolf romano_wolf_stepdown",
     "cai_liu": "lct lct_bootstrap bh_bootstrap",

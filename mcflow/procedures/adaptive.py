@@ -10,8 +10,9 @@ from mcflow.arrays import Bools, Floats
 from mcflow.contracts import Adaptive, Needs
 from mcflow.evidence import Evidence
 from mcflow.kernels import counting, kernel
+from mcflow.pi0.slopes import LowestSlope
 from mcflow.pi0.tails import FixedTail
-from mcflow.procedures.ranking import on_sorted
+from mcflow.procedures.ranking import on_sorted, rounded_off
 from mcflow.procedures.rules import rejected
 from mcflow.procedures.stepwise import bh
 
@@ -33,20 +34,36 @@ class ScaledBH:
         def capped_bh(p: Floats) -> Floats:
             return bh.adjusted_in_order(np.where(p <= self.ceiling, p, np.inf))
 
-        return on_sorted(evidence.p, capped_bh) * self.pi0(evidence)[:, None]
+        levels = on_sorted(evidence.p, capped_bh) * self.pi0(evidence)[:, None]
+        return rounded_off(levels, evidence.p)
 
 
 class AdaptiveBH(ScaledBH):
     """`estimator` is a name, a table of a `name` and options, or a function of the p-values.
-    Only with a fixed tail is FDR control proved, and then for independent p-values."""
+    Only with a fixed tail is FDR control proved, and then for independent p-values.
 
-    def __init__(self, estimator: object = "storey") -> None:
+    With `first_stage`, nothing is rejected unless plain BH rejects something. It is on by default
+    for the lowest slope, as Benjamini and Hochberg (2000) published it.
+    """
+
+    def __init__(self, estimator: object = "storey", first_stage: bool | None = None) -> None:
         built = estimators.build(estimator)
         built.check_standalone()
         ceiling = built.start if isinstance(built, FixedTail) else 1.0
         super().__init__(built.for_testing, ceiling, built.needs)
-        if isinstance(built, FixedTail):
+        self.first_stage = isinstance(built, LowestSlope) if first_stage is None else first_stage
+        if isinstance(built, FixedTail) and not self.first_stage:
             self.adaptive = Adaptive(counting.STOREY, ceiling)
+
+    def reject(self, evidence: Evidence, alpha: float) -> Bools:
+        found = super().reject(evidence, alpha)
+        if self.first_stage:
+            found &= (bh.adjusted(evidence) <= alpha).any(axis=1, keepdims=True)
+        return found
+
+    def adjusted(self, evidence: Evidence) -> Floats:
+        least = bh.adjusted(evidence).min(axis=1, keepdims=True) if self.first_stage else 0
+        return np.maximum(super().adjusted(evidence), least)
 
 
 class Storey(AdaptiveBH):
@@ -69,7 +86,7 @@ class TwoStage:
     def adjusted(self, evidence: Evidence) -> Floats:
         q = on_sorted(evidence.p, lambda p: _least_first_level(bh.adjusted_in_order(p)))
         with np.errstate(divide="ignore"):
-            return q / (1 - np.minimum(q, 1))
+            return rounded_off(q / (1 - np.minimum(q, 1)), evidence.p)
 
 
 @kernel
@@ -86,4 +103,4 @@ def _least_first_level(by_bh: Floats) -> Floats:
     return out
 
 
-storey, bky, adaptive_bh = Storey, TwoStage(), AdaptiveBH
+storey, bky, adaptive_bh, bh_2000 = Storey, TwoStage(), AdaptiveBH, AdaptiveBH("lowest_slope")

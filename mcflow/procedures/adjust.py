@@ -1,5 +1,9 @@
 """Adjusted p-values: the least level at which a procedure rejects each hypothesis."""
 
+import warnings
+from dataclasses import replace
+from numbers import Integral
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -10,8 +14,12 @@ from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values, like
+from mcflow.pi0.estimate import Pi0Warning, is_surely_truncated
 from mcflow.procedures import build
+from mcflow.procedures.adaptive import AdaptiveBH
+from mcflow.procedures.stepwise import Stepwise, bh
 
+MOST_PADDED = 10**8
 BATCH = 2**15
 """Values adjusted at a time, so that the work stays in the processor's cache."""
 
@@ -22,19 +30,23 @@ def adjusted_p(procedure: Procedure, evidence: Evidence) -> Floats:
     return np.minimum(procedure.adjusted(evidence), 1.0)
 
 
-def adjust(p: Any, procedure: object = defaults.PROCEDURE, axis: int | str | None = -1) -> Any:
+def adjust(
+    p: Any,
+    procedure: object = defaults.PROCEDURE,
+    axis: int | str | EllipsisType | None = ...,
+    *,
+    total: int | None = None,
+) -> Any:
     """Adjusted p-values, in the shape and container of `p`.
 
     Each line along `axis` (a dimension's name for a DataArray; None for all values) is one
-    family. A hypothesis is rejected at level alpha when its adjusted p-value is at most alpha.
-    NaN and masked values are left out of their family.
+    family; by default it is the last axis that is longer than 1. A hypothesis is rejected at
+    level alpha when its adjusted p-value is at most alpha. NaN and masked values are left out of
+    their family. `total` is the number of tests in a family of which `p` has only the smallest.
     """
-    procedure = build(procedure)
-    if procedure.needs:
-        raise InputError(
-            f"'{procedure.name}' needs the joint law of the statistics, not p-values alone"
-        )
-    values = checked_p_values(p)
+    adjusting, values = _Adjusting(procedure, total), checked_p_values(p)
+    if axis is ...:
+        axis = max((place for place, size in enumerate(values.shape) if size > 1), default=-1)
     if isinstance(axis, str):
         if axis not in getattr(p, "dims", ()):
             raise InputError(f"axis = {axis!r}: p has no dimension of that name")
@@ -42,27 +54,66 @@ def adjust(p: Any, procedure: object = defaults.PROCEDURE, axis: int | str | Non
     if values.size == 0:
         return like(p, values.copy())
     if axis is None or values.ndim == 0:
-        return like(p, _adjust_rows(procedure, values.reshape(1, -1)).reshape(values.shape))
+        return like(p, _adjust_rows(adjusting, values.reshape(1, -1)).reshape(values.shape))
     if not isinstance(axis, int | np.integer) or not -values.ndim <= axis < values.ndim:
         raise InputError(f"axis = {axis}: p has shape {values.shape}")
     lines = np.moveaxis(values, axis, -1)
-    adjusted = _adjust_rows(procedure, lines.reshape(-1, lines.shape[-1]))
+    adjusted = _adjust_rows(adjusting, lines.reshape(-1, lines.shape[-1]))
     return like(p, np.moveaxis(adjusted.reshape(lines.shape), -1, axis))
 
 
-def _adjust_rows(procedure: Procedure, p: Floats) -> Floats:
+class _Adjusting:
+    """Adjusts rows with no missing value."""
+
+    def __init__(self, entry: object, total: int | None) -> None:
+        if total is not None and not (isinstance(total, Integral) and 0 < total <= 10**15):
+            raise InputError(f"total = {total!r}: should be a whole number, from 1 to 10^15")
+        self._total, self._procedure = total, build(entry)
+        if self._procedure.needs:
+            name = self._procedure.name
+            raise InputError(f"'{name}' needs the joint law of the statistics, not p-values alone")
+        self._source = getattr(self._procedure.adjusted, "__self__", None)
+
+    def __call__(self, p: Floats) -> Floats:
+        m = p.shape[1]
+        if (total := self._total or m) < m:
+            raise InputError(f"total = {total:,} is less than the {m:,} p-values")
+        if total == m:
+            return self._of_whole(p)
+        if isinstance(self._source, Stepwise):
+            whole = replace(self._source, total=int(total))
+            return np.minimum(whole.adjusted(Evidence.from_p_values(p)), 1)
+        if total > MOST_PADDED:
+            raise InputError(f"total: '{self._procedure.name}' takes up to {MOST_PADDED:,} tests")
+        padded = (np.pad(row, (0, total - m), constant_values=1)[None] for row in p)
+        return np.array([self._of_whole(row)[0, :m].copy() for row in padded])
+
+    def _of_whole(self, p: Floats) -> Floats:
+        evidence = Evidence.from_p_values(p)
+        adjusted = adjusted_p(self._procedure, evidence)
+        if isinstance(self._source, AdaptiveBH) and (is_cut := is_surely_truncated(p)).any():
+            warnings.warn(
+                "the list looks truncated, so its share of true nulls is taken as 1; give the"
+                " `total` number of tests",
+                Pi0Warning,
+                stacklevel=5,
+            )
+            adjusted[is_cut] = np.maximum(adjusted, bh.adjusted(evidence))[is_cut]
+        return adjusted
+
+
+def _adjust_rows(adjusting: _Adjusting, p: Floats) -> Floats:
     out = np.empty(p.shape)
     step = max(1, BATCH // p.shape[1])
     for first in range(0, len(p), step):
         batch, adjusted = p[first : first + step], out[first : first + step]
         present = ~np.isnan(batch)
         if present.all():
-            adjusted[:] = adjusted_p(procedure, Evidence.from_p_values(batch))
+            adjusted[:] = adjusting(batch)
             continue
         adjusted[:] = np.nan
         sizes = present.sum(axis=1)
         for m in np.unique(sizes[sizes > 0]):
             chosen = present & (sizes == m)[:, None]
-            evidence = Evidence.from_p_values(batch[chosen].reshape(-1, m))
-            adjusted[chosen] = adjusted_p(procedure, evidence).ravel()
+            adjusted[chosen] = adjusting(batch[chosen].reshape(-1, m)).ravel()
     return out

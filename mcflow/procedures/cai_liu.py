@@ -72,12 +72,21 @@ class CaiLiu(CalibratedBH):
     """
 
     def _adjust(self, evidence: Evidence, scores: Floats) -> Floats:
-        log_d = math.log((1 + math.sqrt(1 + 8 * evidence.m)) / 2)
+        log_d = _log_d(evidence.m)
         squares = np.array([4 * log_d - 2 * math.log(log_d), 4 * log_d])
         bounds = np.sqrt(np.maximum.accumulate(squares))  # at d = 2 they are in the wrong order
         cap, fallback = evidence.law.score(Normal().p_value(bounds))
         adjusted = super()._adjust(evidence, np.minimum(scores, cap))
         return np.where(scores >= fallback, 0.0, adjusted)
+
+
+def _log_d(m: int) -> float:
+    return math.log((1 + math.sqrt(1 + 8 * m)) / 2)
+
+
+def least_level(m: int) -> float:
+    """The chance that the fallback alone rejects one of m independent nulls, whatever alpha is."""
+    return 1 - (1 - math.erfc(math.sqrt(2 * _log_d(m)))) ** m
 
 
 lct = CaiLiu("lct", _tail_p)

@@ -11,7 +11,7 @@ from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Adaptive
 from mcflow.evidence import Evidence
 from mcflow.kernels import counting, kernel
-from mcflow.procedures.ranking import on_sorted
+from mcflow.procedures.ranking import on_sorted, rounded_off
 from mcflow.procedures.rules import rejected
 
 
@@ -23,7 +23,7 @@ class Hommel:
         return rejected(self.adaptive, evidence, alpha)
 
     def adjusted(self, evidence: Evidence) -> Floats:
-        return on_sorted(evidence.p, _adjusted_in_order)
+        return rounded_off(on_sorted(evidence.p, _adjusted_in_order), evidence.p)
 
 
 @kernel
@@ -51,7 +51,7 @@ def _simes_of_largest(p: Floats, simes: Floats, hull: Ints) -> None:
                 low = middle + 1
             else:
                 high = middle
-        simes[i] = i * p[hull[low]] / (hull[low] - new + 1)
+        simes[i] = p[hull[low]] * (i / (hull[low] - new + 1))
 
 
 @kernel

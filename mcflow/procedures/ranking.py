@@ -66,3 +66,20 @@ def make_monotone(levels: Floats, step_up: bool) -> Floats:
             best = min(best, levels[row, i]) if step_up else max(best, levels[row, i])
             levels[row, i] = best
     return levels
+
+
+def rounded_off(levels: Floats, p: Floats) -> Floats:
+    """Levels that rounding alone has moved from a short decimal are put back on it, so that
+    0.035 * 10 / 7 is 0.05. None is taken below its p-value."""
+    levels = np.array(levels, float, copy=None, order="C")
+    _round_off(levels.reshape(-1), np.ascontiguousarray(np.broadcast_to(p, levels.shape)).ravel())
+    return levels
+
+
+@kernel
+def _round_off(levels: Floats, p: Floats) -> None:
+    for i in range(levels.size):
+        level = levels[i]
+        short = np.rint(level * 1e12) / 1e12
+        is_near = abs(level - short) <= 5e-16 * short
+        levels[i] = max(short, min(p[i], level)) if is_near else level

@@ -10,21 +10,23 @@ from scipy import special
 
 from mcflow.arrays import Floats
 from mcflow.evidence import Evidence
-from mcflow.procedures.ranking import make_monotone, on_sorted
+from mcflow.procedures.ranking import make_monotone, on_sorted, rounded_off
 
 Ranks = Floats | float
 
 
 @dataclass(frozen=True)
 class Stepwise:
-    """The k-th smallest of m p-values is corrected as for `tests(k, m)` tests: a fraction, kept
-    as (numerator, denominator) so that round figures give round results."""
+    """The k-th smallest of m p-values is corrected as for `tests(k, m)` tests: a fraction,
+    given as (numerator, denominator)."""
 
     name: str
     direction: Literal["up", "down"]
     tests: Callable[[Floats, int], tuple[Ranks, Ranks]]
     sidak: bool = False
     single_step: bool = False
+    total: int | None = None
+    """For adjusted p-values: m, if the p-values at hand are only the smallest."""
 
     def levels(self, p: Floats, k: Floats, m: int) -> Floats:
         """The least alpha at which a p-value of rank k meets its critical value."""
@@ -32,7 +34,7 @@ class Stepwise:
         if self.sidak:
             with np.errstate(divide="ignore"):
                 return np.where(over == under, p, -np.expm1(np.log1p(-p) * over / under))
-        return p * over / under
+        return rounded_off(p * (over / under), p)
 
     def critical_values(self, m: int, alpha: float) -> Floats:
         return self.critical_value(_ranks(m), m, alpha)
@@ -43,7 +45,7 @@ class Stepwise:
         share = np.ones(np.shape(k)) * under / over
         values = -np.expm1(np.log1p(-alpha) * share) if self.sidak else alpha * share
         # Settle the last bits, so that p is rejected exactly when its adjusted p is at most alpha.
-        for _ in range(4):
+        for _ in range(12):
             above, below = np.nextafter(values, 2), np.nextafter(values, 0)
             too_large, room = self.levels(values, k, m) > alpha, self.levels(above, k, m) <= alpha
             if not (too_large | room).any():
@@ -53,12 +55,12 @@ class Stepwise:
 
     def adjusted(self, evidence: Evidence) -> Floats:
         if self.single_step:
-            return self.levels(evidence.p, _ranks(evidence.m), evidence.m)
+            return self.levels(evidence.p, _ranks(evidence.m), self.total or evidence.m)
         return on_sorted(evidence.p, self.adjusted_in_order)
 
     def adjusted_in_order(self, p: Floats) -> Floats:
-        m = p.shape[1]
-        return make_monotone(self.levels(p, _ranks(m), m), self.direction == "up")
+        levels = self.levels(p, _ranks(p.shape[1]), self.total or p.shape[1])
+        return make_monotone(levels, self.direction == "up")
 
 
 def _ranks(m: int) -> Floats:

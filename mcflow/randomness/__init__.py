@@ -104,7 +104,7 @@ class Block:
 
     def shared(self, name: str, key: Hashable, make: Callable[[], T]) -> T:
         """`make()` for this block, reused by the cells that follow while `key` stays the same."""
-        return self.workspace.latest(name, (self.index, self.replicates, key), make)
+        return self.workspace.latest(name, (self.stage, self.index, self.replicates, key), make)
 
     def normals(self, purpose: str, *shape: int) -> Floats:
         """Standard normals of shape (replicates, *shape). Shared, so do not write to them."""

@@ -3,13 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mcflow.arrays import Ints
 from mcflow.errors import InputError
 from mcflow.readers.cells import MISSING, decimal_marks, is_clock, is_value, is_whole, number
-from mcflow.readers.spreadsheet import unguard
+from mcflow.writers import unguard
 
 SEPARATORS = "\t;,| "
 _SAMPLED_CHARACTERS = 20_000
@@ -29,21 +29,22 @@ class Layout:
     names: Row | None
 
 
-def split(line: str, separator: str) -> Row:
+def rows_of(lines: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == " ":
-        line = line.replace("\t", " ").strip()
-    if '"' in line:
-        return [
-            c.strip() for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
-    return [cell.strip() for cell in line.split(separator) if cell or separator != " "]
+        lines = (line.replace("\t", " ").strip(" ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def split(line: str, separator: str) -> Row:
+    return [cell.strip() for cell in next(rows_of([line], separator), [""])] or [""]
 
 
 def find_layout(
     lines: Sequence[str], line_numbers: Ints, *, header: bool | None, may_be_a_list: bool
 ) -> Layout:
     """`lines` has no empty ones. `may_be_a_list` reads `0,5` as one number, not as two."""
-    sample = _sample(lines)
+    plain = [line for line in lines[:: max(1, len(lines) // 1000)] if line[0] != "#"]
+    sample = _spread(plain if re.search(r"\d", "".join(plain[1:])) else lines)
     separator = max(SEPARATORS, key=lambda mark: _fit(sample, mark, may_be_a_list))
     rows = [row for line in sample if any(map(is_value, row := split(line, separator)))]
     if not rows:
@@ -70,9 +71,8 @@ def find_layout(
     return Layout(separator, decimal, width, len(above), position, names)
 
 
-def _sample(lines: Sequence[str]) -> Sequence[str]:
+def _spread(lines: Sequence[str]) -> Sequence[str]:
     """Lines spread over the file, so that a long preamble or a sorted column cannot mislead."""
-    lines = [line for line in lines[:: max(1, len(lines) // 1000)] if line[0] != "#"] or lines
     wanted = max(5, _SAMPLED_CHARACTERS // len(lines[len(lines) // 2]))
     return lines[:: max(1, len(lines) // wanted)]
 
@@ -124,16 +124,17 @@ def _names(row: Row, width: int, numeric: Sequence[int]) -> Row | None:
     """The row as one name for each column, if it has one for most columns of numbers."""
     if row[0] == "#" and len(row) > width:
         row = row[1:]
-    elif row[0].startswith("#") and not row[-1].startswith("#"):  # AFNI's "#1 #2" are names
+    elif (
+        row[0].startswith("#") and not re.match(r"#\d", row[0]) and row[-1][:1] != "#"
+    ):  # AFNI's "#1 #2" are names
         row = [row[0].lstrip("# "), *row[1:]]
     if len(row) == width - 1 and len(row) >= max(numeric, default=0):
         # Either R left out the corner above the row names, or the rows end with a separator.
         row = ["", *row] if width - 1 in numeric else [*row, ""]
-    if (
-        len(row) < width
-        or any(row[width:])
-        or 2 * sum(bool(row[j]) for j in numeric) <= len(numeric)
-    ):
+    if len(row) < width or any(row[width:]):
+        return None
+    named = [bool(row[j]) for j in numeric if j or row[0] or len(numeric) == 1]
+    if 2 * sum(named) <= len(named):
         return None
     return [unguard(name) for name in row[:width]]
 

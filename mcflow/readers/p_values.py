@@ -1,68 +1,179 @@
-"""A list of p-values, alone or as one column of a table."""
+"""The p-values of a file: a list, a column of a table, or the pairs of a symmetric matrix."""
 
 import logging
 import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 
 import numpy as np
 import pandas as pd
 
-from mcflow.errors import InputError
-from mcflow.readers.table import File, Table, naming, read_table
+from mcflow.arrays import Bools, Floats, Ints
+from mcflow.errors import InputError, listed
+from mcflow.inputs.containers import ROUNDED_ONE
+from mcflow.readers.cells import is_value, number
+from mcflow.readers.matrix import square
+from mcflow.readers.table import File, Table, naming, of_frame, read_table
 
 log = logging.getLogger(__name__)
-_P_NAME = re.compile(r"(raw|unadj|uncorrected)?(p|pvals?|pvalues?)(raw|unc|uncorrected)?|pr?[tzf]")
+TINY, MOST_DECADES = 1e-300, 10**5
+_P = r"(p|pvals?|pvalues?)"
+_P_NAME = re.compile(rf"(raw|unadj|unc(orrected)?)?{_P}(raw|unc(orrected)?)?|pr?>.*|sig(\dtailed)?")
+_LOG_NAME = re.compile(rf"(neg|minus|m)?log10{_P}")
+_DOUBTFUL = re.compile(r"adj|fdr|fwe|bonf|holm|corr|log|^q|^lp$|^p?bh$|^p\d+$")
 
 
-def read_p_values(path: File, column: str | None = None) -> pd.Series:
-    """The p-values, indexed by the rows' names or by 1, 2, ...; a missing one is NaN."""
+@dataclass(frozen=True)
+class Tests:
+    table: Table
+    column: int
+    is_kept: Bools
+    p: Floats
+    """Of the rows that are kept, with NaN where it is missing."""
+    tiny: tuple[Ints, Floats]
+    """The places and log10 of those that a float cannot hold."""
+
+    def rows(self) -> Iterator[pd.DataFrame]:
+        """The rows that are kept, as they were typed."""
+        table, done = self.table, 0
+        names = table.names or ["p" if j == self.column else str(j + 1) for j in range(table.width)]
+        for part in table.parts:
+            rows = part(range(table.width), True).set_axis(names, axis=1)
+            if not table.names and table.width == 1:
+                rows.insert(0, "test", np.arange(len(rows)) + done + 1)
+            yield rows[self.is_kept[done : (done := done + len(rows))]]
+
+    def series(self) -> pd.Series:
+        """Named by the first column that tells the rows apart, or else from 1."""
+        table, index = self.table, pd.Index(np.arange(len(self.is_kept)) + 1, name="test")
+        others = [j for j in range(table.width) if j != self.column]
+        texts = [j for j in others if table.is_text(j)]
+        keys = [j for j in others[:1] if table.width == 2 or table.head[j].dtype.kind == "i"]
+        for j in ([j for j in texts if table.head[j].is_unique] or texts or keys)[:1]:
+            index = pd.Index(table.labels(j), name=(table.names and table.names[j]) or "test")
+        return pd.Series(self.p, index[self.is_kept], name="p")
+
+
+def read_p_values(path: File, column: str | None = None, **options: object) -> pd.Series:
+    """The p-values, by the rows' names; a missing one is NaN. The options are `read_tests`'s."""
+    return read_tests(path, column, **options).series()  # type: ignore[arg-type]
+
+
+def read_tests(
+    path: File,
+    column: str | None = None,
+    *,
+    log10: bool = False,
+    where: Sequence[str] = (),
+    encoding: str | None = None,
+) -> Tests:
+    """With `log10` the column holds -log10 p. Each of `where` is COLUMN=VALUE."""
     with naming(path):
-        table = read_table(path, may_be_a_list=True)
-        is_a_row = column is None and len(table.cells) == 1 and _is_all_p_values(table)
-        columns = list(range(table.width)) if is_a_row else [_p_column(table, column)]
-        values = table.numbers(columns)
-        for row, position in np.argwhere((values < 0) | (values > 1))[:1]:
-            raise table.fault(row, columns[position], f"{values[row, position]} is not in [0, 1]")
-    p = pd.Series(values.ravel(), pd.RangeIndex(1, values.size + 1, name="test"), name="p")
-    if is_a_row and table.names and table.width > 1:
-        p.index = pd.Index(table.names, name="test")
-    elif not is_a_row and (names := _name_column(table, columns[0])) is not None:
-        p.index = pd.Index(table.labels(names), name=(table.names and table.names[names]) or "test")
-    source = f" from column '{table.name(columns[0])}'" if table.width > len(columns) else ""
-    missing = f", of which {p.isna().sum():,} missing and left out" if p.hasnans else ""
+        table = read_table(path, encoding=encoding, is_list=True, relaid=_as_column)
+        table = table if column or _named(table, _P_NAME) else _unfolded(table)
+        place = table.find(column) if column else _p_column(table, log10)
+        log10 = log10 or place in _named(table, _LOG_NAME)
+        values = table.numbers([place], number if log10 else _bound)[:, 0]
+        is_kept, most = _kept(table, where, len(values)), MOST_DECADES if log10 else ROUNDED_ONE
+        for row in np.flatnonzero(((values < 0) | (values > most)) & is_kept)[:1]:
+            hint = "; for -log10 p, add --log10" * bool(not log10 and values[row] > 1)
+            raise table.fault(row, place, f"{values[row]} is not in [0, {most:,.0f}]{hint}")
+        p = np.minimum(10**-values if log10 else values, 1)[is_kept]
+        tiny = np.flatnonzero(p < TINY)
+        rows = np.flatnonzero(is_kept)[tiny]
+        logs = -values[rows] if log10 else _logs(table, place, rows)
+    source = f" from column '{table.name(place)}'" * (table.width > 1) + ", as -log10 p" * log10
+    missing = f", of which {np.isnan(p).sum():,} missing and left out" * bool(np.isnan(p).any())
     log.info("%s: %s p-values%s%s", path, f"{len(p):,}", source, missing)
-    if table.width == 1 and not table.names and p.iloc[0] == 0:
+    if table.width == 1 and not table.names and values[0] == 0:
         log.warning("%s: took the 0 at the top for a p-value; remove it if it is a header", path)
-    return p
+    return Tests(table, place, is_kept, p, (tiny[logs > -np.inf], logs[logs > -np.inf]))
 
 
-def _is_all_p_values(table: Table) -> bool:
-    return not _named_p(table) and not any(map(table.is_text, range(table.width)))
+def _as_column(lines: list[str], numbers: Ints) -> tuple[list[str], Ints]:
+    """A list may run on over lines, as R's `write` leaves it. In a column, a gap is a cell."""
+    first, last = lines[0].split(), lines[-1].split()
+    if len(first) > max(len(last), 2) and all(is_value(cell) for cell in first):
+        rows = [line.split() for line in lines]
+        if all(len(row) == len(first) for row in rows[:-1]):
+            return [cell for row in rows for cell in row], numbers.repeat(list(map(len, rows)))
+    if len(first) == 1 and is_value(lines[-1]) and not re.search("[;|]|,.*[a-df-z]", lines[0]):
+        every = pd.Series(lines, numbers).reindex(range(numbers[0], numbers[-1] + 1))
+        if every.hasnans and all(map(is_value, lines[1:][-50:])):
+            return every.fillna('""').tolist(), every.index.to_numpy()
+    return lines, numbers
 
 
-def _named_p(table: Table) -> list[int]:
-    plain = [re.sub("[^a-z]", "", name.lower()) for name in table.names or []]
-    return [column for column, name in enumerate(plain) if _P_NAME.fullmatch(name)]
+def _unfolded(table: Table) -> Table:
+    """One row of p-values as a column, and a symmetric matrix as its pairs."""
+    if len(table.head) == 1 < table.width and not any(map(table.is_text, range(table.width))):
+        p = table.parts[0](range(table.width), True).iloc[0].tolist()
+        frame = pd.DataFrame({"test": [table.name(j) for j in range(table.width)], "p": p})
+        return Table(of_frame(frame, None).parts, 2, ["test", "p"], table.decimal)
+    with suppress(InputError):
+        values, _, columns = square(table)
+        if len(values) > 2 and np.array_equal(values, values.T, equal_nan=True):
+            names, (i, j) = (
+                np.array([table.name(c) for c in columns]),
+                np.triu_indices(len(values), 1),
+            )
+            pairs = pd.DataFrame({"first": names[i], "second": names[j], "p": values[i, j]})
+            return of_frame(pairs, list(pairs.columns))
+    return table
 
 
-def _p_column(table: Table, name: str | None) -> int:
-    if name is not None:
-        return table.find(name)
-    found = _named_p(table) or [j for j in range(table.width) if not table.is_text(j)]
-    if len(found) == 2 and found[0] == 0 and _is_numbering(table):
-        return found[1]
-    if len(found) > 1 or (not found and table.width > 1):
-        listed = ", ".join(map(table.name, (found or range(table.width))[:20]))
-        raise InputError(f"which column holds the p-values? Give --column, one of: {listed}")
-    return found[0] if found else 0
+def _named(table: Table, pattern: re.Pattern[str]) -> list[int]:
+    plain = [re.sub("[^a-z0-9>]", "", name.lower()) for name in table.names or []]
+    test = pattern.search if pattern is _DOUBTFUL else pattern.fullmatch
+    return [column for column, name in enumerate(plain) if test(name)]
 
 
-def _is_numbering(table: Table) -> bool:
-    return table.cells[0].dtype.kind == "O" and all(map(str.isdecimal, table.labels(0)))
-
-
-def _name_column(table: Table, p_column: int) -> int | None:
-    texts = (
-        column for column in range(table.width) if column != p_column and table.is_text(column)
+def _p_column(table: Table, log10: bool) -> int:
+    named = (not log10 and _named(table, _P_NAME)) or _named(table, _LOG_NAME)
+    found = (
+        named or [j for j in range(table.width) if not table.is_text(j)] or [*range(table.width)]
     )
-    first_text = next(texts, None)
-    return 0 if first_text is None and p_column and _is_numbering(table) else first_text
+    if len(found) == 2 and not named and found[0] == 0 and table.head[0].dtype.kind == "i":
+        found = found[1:]
+    if len(found) > 1 or not (named or log10 or found[0] not in _named(table, _DOUBTFUL)):
+        choice = listed([table.name(j) for j in found], 20)
+        raise InputError(f"which column holds the raw p-values? Give --column, one of: {choice}")
+    return found[0]
+
+
+def _bound(cell: str, decimal: str) -> float | None:
+    """Of "<.001" or ">.9", the largest p-value that it allows."""
+    value = number(cell.lstrip("<≤>≥= "), decimal)
+    return 1.0 if value is not None and value <= 1 and cell.lstrip()[:1] in (">", "≥") else value
+
+
+def _logs(table: Table, column: int, rows: Ints) -> Floats:
+    cells, logs = table.labels(column) if rows.size else [], np.full(len(rows), -np.inf)
+    for place, row in enumerate(rows):
+        with suppress(InvalidOperation):
+            logs[place] = Decimal(cells[row].lstrip("<≤= ").replace(",", ".")).log10()
+        if -np.inf < logs[place] < -MOST_DECADES:
+            raise table.fault(row, column, f"it is below 1e-{MOST_DECADES}, the limit")
+    return logs
+
+
+def _kept(table: Table, where: Sequence[str], rows: int) -> Bools:
+    wanted: dict[int, set[str]] = {}
+    for name, _, value in (condition.partition("=") for condition in where):
+        wanted.setdefault(table.find(name.strip()), set()).add(value.strip())
+    for column in set(_named(table, re.compile("test"))) - wanted.keys():
+        kinds = table.head[column].dropna().unique().tolist()
+        if len(kinds) > 1 and {"ADD", "DOM", "REC", "ALLELIC"} & set(kinds):
+            raise InputError(
+                f"its rows are tests of {listed(kinds)}; say which are the family, as with"
+                f" --where {table.name(column)}={kinds[0]}"
+            )
+    is_kept = np.ones(rows, bool)
+    for column, values in wanted.items():
+        cells = (part([column], True)[column].str.strip().isin(values) for part in table.parts)
+        is_kept &= np.concatenate(list(cells))
+    if not is_kept.any():
+        raise InputError(f"no row has {' and '.join(where)}")
+    return is_kept

@@ -30,6 +30,7 @@ def read_series(
     regions_in: str | None = None,
     drop: Iterable[str] = (),
     header: bool | None = None,
+    encoding: str | None = None,
 ) -> pd.DataFrame:
     """Time points by regions, with the regions' names, or "1", "2", ...; a missing cell is NaN.
 
@@ -39,7 +40,7 @@ def read_series(
         raise unknown("regions_in", regions_in, ["columns", "rows"])
     drop = [drop] if isinstance(drop, str) else list(drop)
     with naming(path):
-        table = read_table(path, header=header)
+        table = read_table(path, header=header, encoding=encoding)
         texts = [column for column in range(table.width) if table.is_text(column)]
         row_names = table.labels(texts[0]) if texts else None
         dropped = {table.find(name) for name in drop if table.names and name in table.names}
@@ -104,13 +105,11 @@ def _orientation(
     if vote := _meaning(names) - _meaning(row_names):
         return "columns" if vote > 0 else "rows", "by the labels"
     rows, columns = values.shape
-    # A recording is smoother in time than from one region to the next; a short side cannot tell.
+    # Time is mostly the longer side, and the smoother. Where the two disagree, we ask.
     lead = _smoothness(values) - _smoothness(values.T) if min(rows, columns) >= 40 else 0
     if rows >= columns and (lead > -0.25 or rows >= 5 * columns):
         return "columns", "time is the longer side"
-    if rows < columns and abs(lead) > 0.25:
-        return "columns" if lead > 0 else "rows", "time is the smoother side"
-    if columns >= 2 * rows:
+    if columns >= 2 * rows and lead < 0.25:
         return "rows", "time is the longer side"
     raise InputError(
         f"cannot tell whether its {rows} rows or its {columns} columns are the regions; "

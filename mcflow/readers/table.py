@@ -1,41 +1,48 @@
-"""The one reader: from a file to cells that know their line."""
+"""The one reader: from a file to cells that know their line, and are kept as they were typed."""
 
 import csv
 import io
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, compress, repeat
 from os import PathLike
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from mcflow.arrays import Floats
+from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError, unknown
+from mcflow.inputs.paths import checked_path
 from mcflow.readers.cells import MISSING, is_value, is_whole, number
-from mcflow.readers.layout import Layout, find_layout, split
-from mcflow.readers.lines import filled_lines, read_content
-from mcflow.readers.spreadsheet import unguard
+from mcflow.readers.layout import Layout, find_layout, rows_of, split
+from mcflow.readers.lines import opened, sheet_as_text, stretches
+from mcflow.writers import unguard
 
+MAX_BYTES, MAX_LIST_BYTES, STRETCH = 2**28, 2**32, 2**24
 _TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 
 File = str | PathLike[str]
+Part = Callable[[Sequence[int], bool], pd.DataFrame]
+"""Some columns of consecutive rows, by line and position: as text, or as numbers where they are."""
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Table:
-    cells: pd.DataFrame
-    """Indexed by line number and column position. A column is numbers, or text yet to be read."""
+    parts: list[Part]
+    width: int
     names: list[str] | None = None
     decimal: str = "."
 
-    @property
-    def width(self) -> int:
-        return self.cells.shape[1]
+    @cached_property
+    def head(self) -> pd.DataFrame:
+        """The first part, which is all of a recording or a matrix."""
+        return self.parts[0](range(self.width), False)
 
     def name(self, column: int) -> str:
         """A column with no name is called by its position, from 1."""
@@ -44,51 +51,46 @@ class Table:
     def find(self, name: str) -> int:
         """The position of a column, by its name in any letter case."""
         names = [self.name(column) for column in range(self.width)]
-        folded = [known.casefold() for known in names]
-        if name in names:
-            return names.index(name)
-        if name.casefold() in folded:
-            return folded.index(name.casefold())
-        raise unknown("column", name, names)
+        if name.casefold() not in (folded := [known.casefold() for known in names]):
+            raise unknown("column", name, names)
+        return names.index(name) if name in names else folded.index(name.casefold())
 
     def is_text(self, column: int) -> bool:
         """Whether it holds words. A column of numbers with a few words in it is faulty instead."""
-        cells = self.cells[column]
-        if cells.dtype.kind != "O":
+        if (cells := self.head[column]).dtype.kind in "fiu":
             return False
-        filled = [cell for cell in map(str.strip, cells.dropna()[:200]) if cell not in MISSING]
-        values = list(filter(is_value, filled))
-        return 2 * len(values) < len(filled) and 10 * sum(not is_whole(v) for v in values) < len(
-            filled
-        )
+        filled = [
+            text for cell in cells.dropna()[:200] if (text := str(cell).strip()) not in MISSING
+        ]
+        values = [cell for cell in filled if is_value(cell.lstrip("<>≤≥= "))]
+        return max(2 * len(values), 10 * sum(not is_whole(v) for v in values)) < len(filled)
 
     def labels(self, column: int) -> list[str]:
-        cells = self.cells[column].fillna("").astype(str).tolist()
-        return [unguard(cell.strip()) for cell in cells]
+        return [
+            unguard(cell.strip()) for part in self.parts for cell in part([column], True)[column]
+        ]
 
-    def numbers(self, columns: Sequence[int]) -> Floats:
+    def numbers(self, columns: Sequence[int], read: Callable = number) -> Floats:
         """The values of these columns, with NaN for missing cells."""
-        chosen = self.cells[list(columns)]
-        for column, dtype in zip(columns, chosen.dtypes, strict=True):
-            if dtype.kind == "O":
-                chosen[column] = self._parse(column)
-        values = chosen.to_numpy(float)
-        for row, position in np.argwhere(np.isinf(values))[:1]:
-            raise self.fault(row, columns[position], f"{values[row, position]} is not finite")
-        return values
+        found: list[Floats] = []
+        for place, part in enumerate(self.parts):
+            chosen: Any = part(columns, False) if place else self.head[list(columns)]
+            for column in compress(list(chosen), [t.kind not in "fiu" for t in chosen.dtypes]):
+                cells = part([column], True)[column].tolist()
+                chosen[column] = values = list(map(read, cells, repeat(self.decimal)))
+                for row in [values.index(None)] if None in values else ():
+                    mark = f" with '{self.decimal}' as its decimal mark" * is_value(cells[row])
+                    what = f"{cells[row]!r:.60} is not a number{mark}"
+                    raise self.fault(sum(map(len, found)) + row, column, what)
+            found.append(chosen.to_numpy(float, na_value=np.nan))
+        every = np.concatenate(found)
+        for row, position in np.argwhere(np.isinf(every))[:1]:
+            raise self.fault(row, columns[position], f"{every[row, position]} is not finite")
+        return every
 
     def fault(self, row: int, column: int, what: str) -> InputError:
-        place = f"{self.cells.index.name} {self.cells.index[row]}"
-        return InputError(f"{place}, column '{self.name(column)}': {what}")
-
-    def _parse(self, column: int) -> list[float | None]:
-        cells = self.cells[column].fillna("").tolist()
-        values = [number(cell, self.decimal) for cell in cells]
-        if None in values:
-            row = values.index(None)
-            mark = f" with '{self.decimal}' as its decimal mark" if is_value(cells[row]) else ""
-            raise self.fault(row, column, f"{cells[row]!r:.60} is not a number{mark}")
-        return values
+        line = np.concatenate([part([column], True).index for part in self.parts])[row]
+        return InputError(f"{self.head.index.name} {line}, column '{self.name(column)}': {what}")
 
 
 @contextmanager
@@ -96,106 +98,112 @@ def naming(path: File) -> Iterator[None]:
     """Put the file's name in front of whatever is refused."""
     try:
         yield
-    except InputError as error:
+    except (InputError, pd.errors.ParserError) as error:
         raise InputError(f"{path}: {error}") from None
 
 
-def read_table(path: File, *, header: bool | None = None, may_be_a_list: bool = False) -> Table:
-    content = read_content(Path(path))
-    if content.startswith(np.lib.format.MAGIC_PREFIX):
-        return _from_npy(content)
-    lines, line_numbers = filled_lines(content)
-    try:
-        layout = find_layout(lines, line_numbers, header=header, may_be_a_list=may_be_a_list)
-        cells = _cells(lines[layout.start :], line_numbers[layout.start :], layout)
-    except csv.Error as error:
-        raise InputError(f"it is not a table: {error}") from None
-    skipped = [n for n in range(layout.start) if n != layout.header]
-    if skipped:
-        first = f"line {line_numbers[skipped[0]]}: {lines[skipped[0]]!r:.60}"
-        log.info("%s: skipped %d line(s) above the data, from %s", path, len(skipped), first)
-    width, first_row = layout.width, split(lines[layout.start], layout.separator)
-    while not (first_row[width - 1] or (layout.names and layout.names[width - 1])):
-        if cells[width - 1].notna().any():
+def read_table(
+    path: File,
+    *,
+    header: bool | None = None,
+    encoding: str | None = None,
+    is_list: bool = False,
+    relaid: Callable[[list[str], Ints], tuple[list[str], Ints]] = lambda *lines: lines,
+) -> Table:
+    """`relaid` makes a table of the first lines, where they are laid out as something else."""
+    source, limit = checked_path(path), MAX_LIST_BYTES if is_list else MAX_BYTES
+    suffixes = {suffix.lower() for suffix in source.suffixes[-2:]}
+    with opened(source, limit) as file:
+        if ".parquet" in suffixes:
+            frame = pd.read_parquet(file)
+            frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
+            return of_frame(frame, list(map(str, frame.columns)))
+        if ".npy" in suffixes:
+            array = np.load(io.BytesIO(file.read(limit)), allow_pickle=False)
+            if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
+                raise InputError(f"expected a table of numbers, not {array.dtype} {array.shape}")
+            return of_frame(pd.DataFrame(array.astype(float)), None)
+        is_sheet = ".xlsx" in suffixes
+        text = sheet_as_text(file) if is_sheet else io.TextIOWrapper(file, encoding or "utf-8")
+        rest = stretches(text, STRETCH if is_list else limit, limit)
+        if (first := next(rest, None)) is None:
+            raise InputError("the file is empty")
+        lines, numbers = relaid(*first)
+        layout = find_layout(lines, numbers, header=header, may_be_a_list=is_list)
+        if skipped := [n for n in range(layout.start) if n != layout.header]:
+            top = f"line {numbers[skipped[0]]}: {lines[skipped[0]]!r:.60}"
+            log.info("%s: skipped %d line(s) above the data, from %s", path, len(skipped), top)
+        body = chain([(lines[layout.start :], numbers[layout.start :])], rest)
+        parts = [_part(*stretch, layout) for stretch in body]
+    width, names = layout.width, layout.names
+    while width > 1 and not (names and names[width - 1]):
+        if any(cell.strip() for part in parts for cell in part([width - 1], True)[width - 1]):
             break
         width -= 1  # every row ends with a separator
-    table = Table(cells.iloc[:, :width], layout.names and layout.names[:width], layout.decimal)
-    return _without_totals(table, path)
-
-
-def _without_totals(table: Table, path: File) -> Table:
-    """A last row that is called a total or a mean, and is one, is no data."""
-    first = table.cells.iloc[-1, 0]
-    if len(table.cells) < 3 or not _TOTAL.fullmatch(str(first).strip()):
-        return table
-    values = table.cells.select_dtypes("number").to_numpy()
-    is_given = ~np.isnan(values[-1])
-    for summary in (
-        np.nansum(values[:-1], axis=0),
-        np.nansum(values[:-1], axis=0) / (len(values) - 1),
-    ):
-        if values.size and np.allclose(values[-1, is_given], summary[is_given], rtol=1e-3):
-            log.info("%s: skipped the row '%s' on line %d", path, first, table.cells.index[-1])
-            return replace(table, cells=table.cells.iloc[:-1])
+    table = Table(parts, width, names and names[:width], layout.decimal)
+    if len(parts) == 1 and _TOTAL.fullmatch(split(lines[-1], layout.separator)[0]):
+        _check_no_total(table)
     return table
 
 
-def _from_npy(content: bytes) -> Table:
-    try:
-        array = np.load(io.BytesIO(content), allow_pickle=False)
-    except (ValueError, MemoryError) as error:
-        raise InputError(f"cannot read the array: {error}") from None
-    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu" or not array.size:
-        raise InputError(f"expected a table of real numbers, not {array.dtype} {array.shape}")
-    return Table(pd.DataFrame(array.astype(float), pd.RangeIndex(1, len(array) + 1, name="row")))
+def of_frame(frame: pd.DataFrame, names: list[str] | None) -> Table:
+    if not frame.size:
+        raise InputError("it has no rows of numbers")
+    frame = frame.set_axis(range(frame.shape[1]), axis=1)
+    frame.index = pd.RangeIndex(1, len(frame) + 1, name="row")
+
+    def part(rows: pd.DataFrame) -> Part:
+        return lambda columns, as_text: (
+            rows[list(columns)].astype(str).fillna("") if as_text else rows[list(columns)]
+        )
+
+    starts = range(0, len(frame), 2**20)
+    return Table([part(frame.iloc[at : at + 2**20]) for at in starts], frame.shape[1], names)
 
 
-def _cells(lines: list[str], line_numbers: np.ndarray, layout: Layout) -> pd.DataFrame:
-    def check_widths(rows: Sequence[int] | np.ndarray) -> None:
-        for row in rows:
-            cells = split(lines[row], layout.separator)
-            if len(cells) != layout.width:
-                raise InputError(
-                    f"line {line_numbers[row]} has {len(cells)} cell(s) where other rows have "
-                    f"{layout.width}: {lines[row]!r:.60}"
-                )
+def _check_no_total(table: Table) -> None:
+    """A last row that is called a total or a mean, and is one, may be data all the same."""
+    values = table.head.select_dtypes("number").dropna(axis=1, how="all").to_numpy(float)
+    sums, is_given = np.nansum(values[:-1], axis=0), ~np.isnan(values[-1])
+    for summary in (sums, sums / max(len(values) - 1, 1)) if is_given.any() else ():
+        if np.allclose(values[-1, is_given], summary[is_given], rtol=1e-3, atol=0):
+            what = "this row sums up the others; remove it, or rename it if it is data"
+            raise table.fault(len(values) - 1, 0, what)
 
-    body = "\n".join(lines)
-    if "\n#" in body:
-        kept = [
-            n
-            for n, line in enumerate(lines)
-            if line[0] != "#" or len(split(line, layout.separator)) == layout.width
-        ]
-        lines, line_numbers = [lines[n] for n in kept], line_numbers[kept]
+
+def _part(lines: list[str], numbers: Ints, layout: Layout) -> Part:
+    body, separator = "\n".join(lines), layout.separator
+    if separator == " " or '"' in body:
+        widths = np.fromiter(map(len, rows_of(lines, separator)), int)
+    else:
+        widths = np.fromiter(map(str.count, lines, repeat(separator)), int) + 1
+    if len(widths) != len(lines):
+        raise csv.Error("a quotation mark does not close")
+    if "#" in body and layout.width > 1:
+        is_row = (widths == layout.width) | [line[:1] != "#" for line in lines]
+        lines, numbers, widths = list(compress(lines, is_row)), numbers[is_row], widths[is_row]
         body = "\n".join(lines)
-    check_widths([0])
-    # Row names stay as typed, be they "007" or "NA".
-    first = split(lines[0], layout.separator)[0]
-    is_named = layout.width > 1 and (is_whole(first) or not is_value(first))
-    try:
-        cells = pd.read_csv(
-            io.BytesIO(body.encode()),
-            sep=r"\s+" if layout.separator == " " else layout.separator,
+    for row in np.flatnonzero(np.maximum(widths, 1) != layout.width)[:1]:
+        raise InputError(
+            f"line {numbers[row]} has {widths[row]} cell(s) where other rows have "
+            f"{layout.width}: {lines[row]!r:.60}"
+        )
+    content, index = f"{body}\n".encode(), pd.Index(numbers, name="line")
+
+    def part(columns: Sequence[int], as_text: bool) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO(content),
+            sep=r"\s+" if separator == " " else separator,
             decimal=layout.decimal,
-            header=None,
+            names=list(range(layout.width)),
+            usecols=list(columns),
+            dtype="object" if as_text else None,
+            na_filter=not as_text,
+            na_values=list(MISSING),
+            keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,
-            keep_default_na=False,
-            na_values=list(MISSING),
-            converters={0: str} if is_named else None,
             low_memory=False,
-        )
-    except pd.errors.ParserError:
-        cells = pd.DataFrame()
-    if cells.shape != (len(lines), layout.width):
-        check_widths(range(len(lines)))
-        raise InputError("it is not a table")
-    check_widths(np.flatnonzero(cells[layout.width - 1].isna()))  # pandas pads a short row
-    for column, dtype in enumerate(cells.dtypes):
-        if dtype in (object, bool):  # pandas made flags of "true", or huge integers
-            cells[column] = cells[column].map(str, na_action="ignore")
-    if is_named and len(gaps := np.flatnonzero(cells[0].isna())):
-        cells[0] = cells[0].astype(object)
-        cells.iloc[gaps, 0] = [split(lines[row], layout.separator)[0] for row in gaps]
-    return cells.set_axis(pd.Index(line_numbers, name="line"))
+        ).set_axis(index)
+
+    return part

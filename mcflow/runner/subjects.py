@@ -31,6 +31,7 @@ def infer_graphs(
     drop: Sequence[str] = (),
     regions_in: str | None = None,
     header: bool | None = None,
+    encoding: str | None = None,
     **options: Any,
 ) -> xr.Dataset:
     """`infer_graph` on each file, as one cube with the dimension "subject".
@@ -49,7 +50,7 @@ def infer_graphs(
     procedure = LoneProcedure.of(
         options.pop("procedure", settings.procedure), (45, Normal(), settings.alpha)
     )
-    reading = {"drop": drop, "regions_in": regions_in, "header": header}
+    reading = {"drop": drop, "regions_in": regions_in, "header": header, "encoding": encoding}
     analysis = reading, options, settings.label, procedure.identity
     keys = [(str(path), path.stat().st_size, path.stat().st_ctime_ns, analysis) for path in paths]
     where = deployment(workers, cluster, scheduler, client, wait)

@@ -2,17 +2,17 @@
 
 import os
 import platform
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from mcflow import __version__
 from mcflow.errors import InputError
-from mcflow.inputs.record import Record
+from mcflow.inputs.record import Record, as_list
 from mcflow.plugins.fingerprint import fingerprint
 from mcflow.plugins.plugin import Plugin, is_plugin_name, name_of
 from mcflow.randomness import noise_version
@@ -29,7 +29,7 @@ def describe(sweep: Sweep, identities: Identities) -> tuple[Manifest, dict[str, 
     kind = sweep.grid.kind.labels[0]
     manifest = {
         "format": FORMAT,
-        "spec": _plain({key: value for key, value in sweep if key != "named_baselines"}, inputs),
+        "spec": _plain(_without_recordings(sweep), inputs),
         "fixed": {"seed": sweep.seed, "resamples": sweep.resamples, "kind": kind},
         "model_axes": {axis.name: _axis(axis) for axis in sweep.grid.axes},
         "method_axes": {name: _axis(axis) for name, axis in sweep.method_axes.items()},
@@ -48,8 +48,14 @@ def versions() -> dict[str, str]:
     return {"mcflow": __version__, "python": platform.python_version(), **libraries}
 
 
-def restore(manifest: Manifest, read_input: Callable[[str], np.ndarray], folder: Path) -> Sweep:
-    """The recorded sweep, less the methods and metrics that were Python objects."""
+def restore(
+    manifest: Manifest,
+    read_input: Callable[[str], np.ndarray],
+    folder: Path,
+    trusted: Collection[Literal["model", "methods"]],
+) -> Sweep:
+    """The recorded sweep. Only its `trusted` parts may import plug-ins or read files. Methods and
+    metrics that would have to, or that were Python objects, are left out."""
 
     def restored(value: Any) -> Any:
         if isinstance(value, list):
@@ -57,21 +63,61 @@ def restore(manifest: Manifest, read_input: Callable[[str], np.ndarray], folder:
         if not isinstance(value, dict):
             return value
         if "$object" in value:
-            raise InputError(f"{value['$object']} was a Python object; pass the spec as `spec=`")
+            raise InputError(f"{value['$object']} is not kept in a store; pass the spec as `spec=`")
         if "$array" in value:
             return read_input(value["$array"])
         return {key: restored(item) for key, item in value.items()}
 
-    spec, lost = dict(manifest["spec"]), False
-    for key in ("procedures", "estimators"):
-        spec[key] = [entry for entry in spec[key] if "$object" not in str(entry)]
-        lost |= spec[key] != manifest["spec"][key]
-    spec["metrics"] = {"baseline": None if lost else spec["metrics"]["baseline"]} | {
-        "custom": [e for e in spec["metrics"].get("custom", ()) if "$object" not in str(e)]
+    def at_hand(entries: Any) -> list[Any]:
+        found = [entry for entry in as_list(entries) if "$object" not in str(entry)]
+        return [entry for entry in found if "methods" in trusted or not any(_imports(entry))]
+
+    spec = dict(manifest["spec"])
+    for name in () if "model" in trusted else _outside(spec["model"], spec.get("files") or {}):
+        raise InputError(
+            f"the model needs '{name}', from outside a store that was not written here; pass the"
+            " spec as `spec=`, or open the store with `trust=True`"
+        )
+    spec |= {key: at_hand(spec[key]) for key in ("procedures", "estimators")}
+    baseline = spec["metrics"].get("baseline")
+    is_whole = spec == manifest["spec"] and at_hand([baseline])
+    spec["metrics"] = {
+        "baseline": baseline if is_whole else None,
+        "custom": at_hand(spec["metrics"].get("custom", ())),
     }
     if not spec["procedures"] and not spec["estimators"]:
         del spec["procedures"], spec["estimators"]
     return (Probe if "leaders" in spec else Sweep).load(restored(spec), folder)
+
+
+def _imports(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key != "label"]
+    if isinstance(value, list):
+        yield from (name for item in value for name in _imports(item))
+    elif is_plugin_name(value):
+        yield value
+
+
+def _outside(model: Mapping[str, Any], files: Collection[str]) -> Iterator[str]:
+    for key, value in model.items():
+        if key.endswith("_file"):
+            yield from (name for name in map(str, as_list(value)) if name not in files)
+        else:
+            yield from _imports(value)
+
+
+def _without_recordings(sweep: Sweep) -> dict[str, Any]:
+    """They may be a patient's, and a store is passed around. Their digests are kept."""
+    keys = {key: value for key, value in sweep if key not in ("named_baselines", "folder")}
+    keys["model"], keys["files"] = model, files = dict(sweep.model), dict(sweep.files)
+    for key, content in sweep.grid.model_class.file_keys.items():
+        if content == "series":
+            for name in as_list(model.get(f"{key}_file", [])):
+                files.pop(str(name), None)
+            if model.get(key) is not None:
+                model[key] = {"$object": f"the {key}"}
+    return keys
 
 
 def _axis(axis: Axis) -> dict[str, Any]:

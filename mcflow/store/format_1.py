@@ -8,11 +8,15 @@ import numpy as np
 
 from mcflow.arrays import Floats
 from mcflow.errors import InputError
+from mcflow.inputs.numbers import tidy_number
 from mcflow.metrics.builtin import OF_ESTIMATORS
 from mcflow.metrics.sums import OBSERVATIONS, REPLICATES, SAMPLER, SAMPLERS, SLOTS, XX, XY, YY, X, Y
 from mcflow.metrics.wanted import Metrics
+from mcflow.models.base import Model
 from mcflow.models.candidates import Candidate
+from mcflow.models.gaussian import Gaussian
 from mcflow.plugins.plugin import is_plugin_name, plugins_in, replaced
+from mcflow.procedures import PROCEDURES
 from mcflow.samplers import choose
 from mcflow.store import format_1_digest
 from mcflow.store.growth import refusal
@@ -40,24 +44,37 @@ def upgraded(old: Manifest, sweep: Sweep, identities: Identities) -> Manifest:
     listed = old["method_axes"].get("procedure", {}).get("labels", ())
     for axis, label, value in definitions(sweep):
         is_unrecorded = axis == "procedure" and label not in listed and is_plugin_name(label)
+        if _has_gained_a_stop(axis, value):
+            continue
         if is_unrecorded or _digest(value) == digests.get(axis, {}).get(label):
             theirs.setdefault(axis, {})[label] = identities[axis][label]
     metrics: dict[str, Any] = {
         "procedure": Metrics(**old["spec"]["metrics"]).built_in,
         "estimator": OF_ESTIMATORS,
     }
-    return old | {
-        "fixed": {key: old["fixed"][key] for key in ("seed", "resamples")}
-        | {"kind": kind or kind_digest},
-        "metrics": {
-            name: [metric.key for metric in measured]
-            for name, measured in metrics.items()
-            if name in old["method_axes"]
-        },
-        "identities": theirs,
-        "stages": ["pilot", "main"] if old["spec"]["precision"] else ["main"],
-        "noise": "1",
+    axes = {
+        kind: {
+            name: axis | {"labels": list(map(tidy_number, axis["labels"]))}
+            for name, axis in old[kind].items()
+        }
+        for kind in ("model_axes", "method_axes")
     }
+    return (
+        old
+        | axes
+        | {
+            "fixed": {key: old["fixed"][key] for key in ("seed", "resamples")}
+            | {"kind": kind or kind_digest},
+            "metrics": {
+                name: [metric.key for metric in measured]
+                for name, measured in metrics.items()
+                if name in old["method_axes"]
+            },
+            "identities": theirs,
+            "stages": ["pilot", "main"] if old["spec"]["precision"] else ["main"],
+            "noise": "1",
+        }
+    )
 
 
 def _digest(value: Any) -> str | None:
@@ -82,13 +99,32 @@ def upgraded_sums(stored: Floats, old: Manifest) -> Floats:
     return sums
 
 
-def name_samplers(sums: Floats, sweep: Sweep) -> None:
-    """It chose them as we do, and did not record the choice."""
+def change_of_model(model: Model) -> str | None:
+    """How format 1 read the same keys otherwise."""
+    if isinstance(model, Gaussian) and model.negative_nulls:
+        return "a negative mean was no null in a one-sided test"
+    if isinstance(model, Gaussian) and model.mean is not None:
+        assert model.mu is not None
+        if not np.allclose(model.mu, model.mean, rtol=1e-6, atol=0):
+            return "`mean` was not scaled with the covariance"
+    return None
+
+
+def carry_on(sums: Floats, sweep: Sweep) -> None:
+    """Refuse to continue a cell under another meaning, and name the samplers: format 1 chose them
+    as we do, and did not record the choice."""
     begun = sums[..., REPLICATES] > 0
     for point in np.flatnonzero(begun.any(axis=(1, 2))).tolist():
-        model = sweep.grid.model(point)
+        model, kind = sweep.grid.model(point), sweep.grid.kind.labels[0]
+        if change := change_of_model(model):
+            raise refusal("model", f"cells in which {change}", "today's meaning", "recompute", kind)
         codes = [SAMPLERS.index(choose(model, method).name) for method in sweep.methods]
         sums[point, ..., SAMPLER] = begun[point] * np.array(codes)[:, None]
+
+
+def _has_gained_a_stop(axis: str, entry: Any) -> bool:
+    is_adaptive = axis == "procedure" and PROCEDURES.name(entry) == "adaptive_bh"
+    return is_adaptive and PROCEDURES.build(entry)[0].first_stage
 
 
 def read_probe(

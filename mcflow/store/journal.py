@@ -23,7 +23,7 @@ class Journal:
         if path is None or not path.exists():
             return
         content = path.read_bytes()
-        self.entries = _entries(content, str(path))
+        self.entries = _entries(content if content[:1] in b"{" else content + b"\n", str(path))
         os.truncate(path, content.rfind(b"\n") + 1)
 
     def append(self, entry: dict[str, Any]) -> None:

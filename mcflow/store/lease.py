@@ -97,8 +97,11 @@ def writer(location: Location) -> dict[str, Any] | None:
 def _leases(location: Location) -> dict[str, dict[str, Any]]:
     leases = {}
     for name in location.names(FOLDER):
-        if name.endswith(".json") and (content := location.read(f"{FOLDER}/{name}")):
-            leases[name.removesuffix(".json")] = json.loads(content)
+        with suppress(ValueError, LookupError, TypeError):  # ours are written whole
+            held = json.loads(location.read(f"{FOLDER}/{name}") or b"")
+            if name.endswith(".json"):
+                holder = {"host": held["host"], "pid": held["pid"]}
+                leases[name.removesuffix(".json")] = holder | {"renewed": float(held["renewed"])}
     return leases
 
 

@@ -32,7 +32,7 @@ class Ledger:
         self.location, self.sweep = location, sweep
         self.manifest, self.inputs = describe(sweep, identities)
         check_edits(self.manifest, edits)
-        self.manifest |= {"folder": self._plugin_folder(), "recomputing": list(edits.recompute)}
+        self.manifest |= {"folder": self._spec_folder(), "recomputing": list(edits.recompute)}
         self.old = committed_manifest(location)
         self.sums: dict[str, Floats] = {}
         self.has_same_layout = self.is_whole = False
@@ -77,13 +77,14 @@ class Ledger:
             if old["noise"] != self.manifest["noise"]:
                 held[..., INHERITED] = held[..., REPLICATES]
             if old["format"] == 1:
-                format_1.name_samplers(held, self.sweep)
+                format_1.carry_on(held, self.sweep)
 
-    def _plugin_folder(self) -> str | None:
-        """Where named plug-ins were found, as seen from the store."""
+    def _spec_folder(self) -> str | None:
+        """Where named plug-ins and files were found, as seen from the store."""
         named = [p for p in plugins_in(dict(self.sweep)) if is_plugin_name(p.origin)]
-        if named and self.location.is_local:
-            return Path(os.path.relpath(named[0].folder, self.location.root)).as_posix()
+        folder = named[0].folder if named else self.sweep.files and self.sweep.folder
+        if folder and self.location.is_local:
+            return Path(os.path.relpath(folder, self.location.root)).as_posix()
         return None
 
     def dues(self) -> dict[str, Ints]:

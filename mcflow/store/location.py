@@ -15,6 +15,7 @@ from zarr.core.buffer import Buffer
 from zarr.storage import FsspecStore, LocalStore
 
 from mcflow.errors import InputError, McflowError
+from mcflow.inputs.paths import checked_path
 
 PARTIAL = ".partial"
 
@@ -30,7 +31,7 @@ class Location:
         if self.is_local:
             self.fs, self.root = (
                 fsspec.filesystem("file"),
-                Path(self.name).expanduser().resolve().as_posix(),
+                checked_path(self.name).resolve().as_posix(),
             )
             return
         if any(mark in self.name for mark in "@?"):
@@ -80,6 +81,13 @@ class Location:
         except (FileNotFoundError, NotADirectoryError):
             return []
         return [path.rpartition("/")[2] for path in paths if path != parent]
+
+    def check_no_links(self) -> None:
+        """Writing through a link to a folder would reach outside the store."""
+        for folder, names, _ in os.walk(self.root) if self.is_local else ():
+            for path in (Path(folder, name) for name in names):
+                if path.is_symlink():
+                    raise InputError(f"{path} is a link to a folder, which a store never holds")
 
     def sync_folders(self, folders: list[str]) -> None:
         """Make the names in these folders survive a power cut."""

@@ -1,11 +1,15 @@
 """The manifest: what a store holds, as JSON in the attributes of its root."""
 
+import hashlib
 import json
 import zlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from functools import cache
+from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
+from pydantic import AfterValidator, PositiveInt, TypeAdapter
+from typing_extensions import TypedDict
 
 from mcflow.errors import InputError
 from mcflow.store.location import Location, StoreError
@@ -17,6 +21,64 @@ JOURNAL = "journal.jsonl"
 PROBE_FILES = (JOURNAL, f"{JOURNAL}.lock", "candidates.csv", "leader.toml")
 """A probe of format 1 is a folder of these."""
 Manifest = dict[str, Any]
+
+
+def _inside(path: str) -> str:
+    if {"", ".", ".."} & set(path.replace("\\", "/").split("/")) or "\0" in path:
+        raise StoreError(f"the store's manifest lists {path!r}, which is outside it")
+    return path
+
+
+class _Axis(TypedDict):
+    labels: list[bool | int | float | str]
+
+
+class _Spec(TypedDict):
+    replicates: PositiveInt
+    procedures: list[Any]
+    estimators: list[Any]
+    model: dict[str, Any]
+    metrics: dict[str, Any]
+    precision: dict[str, Any] | None
+
+
+class _Fixed(TypedDict):
+    seed: int
+    resamples: int
+    kind: str
+
+
+class _Identity(TypedDict):
+    digest: str
+
+
+class _Shape(TypedDict):
+    """What a reader relies on. A received store is input like any other."""
+
+    spec: _Spec
+    fixed: _Fixed
+    model_axes: dict[str, _Axis]
+    method_axes: dict[Literal["procedure", "alpha", "estimator"], _Axis]
+    baselines: dict[str, str]
+    generation: int
+    shape: list[PositiveInt]
+    chunks: list[PositiveInt]
+    arrays: list[Annotated[str, AfterValidator(_inside)]]
+    versions: list[Any]
+    folder: NotRequired[str | None]
+
+
+class _ShapeOfFormat2(_Shape):
+    metrics: dict[str, list[str]]
+    identities: dict[str, dict[str, _Identity]]
+    stages: list[Annotated[str, AfterValidator(_inside)]]
+    noise: str
+    recomputing: list[str]
+
+
+@cache
+def _shape(version: int) -> TypeAdapter[Any]:
+    return TypeAdapter(_Shape if version == 1 else _ShapeOfFormat2)
 
 
 def as_attributes(manifest: Manifest) -> dict[str, Any]:
@@ -31,7 +93,9 @@ def from_attributes(attributes: dict[str, Any]) -> Manifest:
         )
     if zlib.crc32(attributes["mcflow"].encode()) != attributes["mcflow_crc32"]:
         raise ValueError("the manifest does not match its checksum")
-    return json.loads(attributes["mcflow"]) | {"format": attributes["mcflow_format"]}
+    manifest = json.loads(attributes["mcflow"])
+    _shape(attributes["mcflow_format"]).validate_python(manifest, strict=True)
+    return manifest | {"format": attributes["mcflow_format"]}
 
 
 def read_manifest(location: Location, key: str = ROOT) -> Manifest | None:
@@ -40,7 +104,7 @@ def read_manifest(location: Location, key: str = ROOT) -> Manifest | None:
         return from_attributes(json.loads(location.read(key) or b"")["attributes"])
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         return None
 
 
@@ -53,6 +117,7 @@ def committed_manifest(location: Location) -> Manifest | None:
         if others or location.fs.isfile(location.root):
             raise InputError(f"{location.name} holds something other than an mcflow store")
         return None
+    location.check_no_links()
     manifest = read_manifest(location) or read_manifest(location, f"{PRIVATE}/{ROOT}")
     if manifest is None and (ROOT in names or ROOT in location.names(PRIVATE)):
         raise StoreError(f"the manifest of {location.name} is damaged; run into a new store")
@@ -79,3 +144,9 @@ def fingerprints(manifest: Manifest, labels: Mapping[str, Sequence[Any]]) -> np.
     for axis, values in labels.items():
         total = np.add.outer(total, [checksum(identities.get(axis, {}).get(x)) for x in values])
     return (total % 2**31).astype(np.int32)
+
+
+def code_of(manifest: Manifest) -> str:
+    """A digest of all that says which code and files a query would reach for."""
+    named = json.dumps([manifest.get(key) for key in ("id", "spec", "folder")])
+    return hashlib.sha256(named.encode()).hexdigest()

@@ -12,6 +12,7 @@ import zarr
 
 from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError
+from mcflow.inputs.own import remember
 from mcflow.metrics.sums import INHERITED, REPLICATES, merge
 from mcflow.store.describe import versions
 from mcflow.store.draft import ArraySpec, Draft, chunk_shape, is_chunk_of, regions
@@ -19,7 +20,14 @@ from mcflow.store.growth import Edits
 from mcflow.store.lease import Lease
 from mcflow.store.ledger import Ledger
 from mcflow.store.location import PARTIAL, Location
-from mcflow.store.manifest import PRIVATE, ROOT, as_attributes, committed_manifest, fingerprints
+from mcflow.store.manifest import (
+    PRIVATE,
+    ROOT,
+    as_attributes,
+    code_of,
+    committed_manifest,
+    fingerprints,
+)
 from mcflow.store.stored import sums_spec
 from mcflow.sweep import Sweep
 from mcflow.sweep.identity import Identities, identify
@@ -120,6 +128,7 @@ class Writer(Ledger):
         for key, content in documents.items():
             self.location.write(key, content)
         self._clear_away(generation)
+        remember(self.location.url, code_of(self.manifest))
 
     def _declare(self, public: Draft, private: Draft) -> dict[str, np.ndarray]:
         """Lay out every array, and return the values of those that never change."""

@@ -6,10 +6,18 @@ from itertools import pairwise, product
 from typing import Any
 
 from mcflow.errors import InputError
+from mcflow.inputs.numbers import tidy_number
 
 Label = bool | int | float | str
 TABLES = (("procedure", "alpha"), ("estimator",))
 """The dimensions of each kind of method."""
+
+
+def _tidied(values: list[Any]) -> list[Any]:
+    """A range that passes through 0 leaves a residue there."""
+    floats = [value for value in values if isinstance(value, float)] or [0.0]
+    residue = 1e-14 * min(-min(floats), max(floats))
+    return [0.0 if isinstance(x, float) and abs(x) < residue else tidy_number(x) for x in values]
 
 
 @dataclass(frozen=True)
@@ -31,6 +39,7 @@ class Axis:
         is_dimension: bool,
         label_of: Callable[[Any], Label] = lambda value: value,
     ) -> "Axis":
+        values = _tidied(list(values))
         try:
             rows = sorted(((label_of(value), value) for value in values), key=lambda row: row[0])
         except TypeError:
@@ -47,6 +56,7 @@ class Axis:
         return dict(zip(self.labels, self.values, strict=True))
 
     def position(self, label: Any) -> int:
+        label = tidy_number(label)
         if label not in self.labels:
             raise InputError(f"{self.name} has no value {label!r}")
         return self.labels.index(label)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from mcflow.errors import InputError
+from mcflow.inputs.paths import checked_path
 from mcflow.inputs.record import Record, as_list
-from mcflow.inputs.toml import read_toml
+from mcflow.inputs.toml import check_plain, read_toml
 from mcflow.plugins.plugin import Capture, is_plugin_name
 from mcflow.sweep.grid import DEFAULT_KIND, file_keys, model_class
 
@@ -17,10 +18,13 @@ from mcflow.sweep.grid import DEFAULT_KIND, file_keys, model_class
 def read_keys(spec: object) -> tuple[dict[str, Any], Path]:
     """The keys as they were given, and where to look for what they name."""
     if isinstance(spec, str | os.PathLike):
-        return read_toml(spec), Path(spec).parent
+        keys = read_toml(spec)
+        for key in keys.keys() & {"files", "folder", "named_baselines"}:
+            raise InputError(f"unknown key '{key}'")
+        return keys, checked_path(spec).parent
     if not isinstance(spec, Record | Mapping):
         raise InputError(f"a spec is a path, a dict or a Sweep, not {type(spec).__name__}")
-    return dict(spec), Path()
+    return check_plain(dict(spec)), Path()
 
 
 def resolved(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -46,7 +50,9 @@ def resolved(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         for key in model.keys() - {"kind"}:
             take = capture.entry if key in kind.catalogues else capture.value
             model[key] = take(_plain_arrays(model[key]), key)
-        keys["files"] = _read_files(model, file_keys(kind), folder, keys.get("files", {}))
+        if isinstance(known := keys.get("files", {}), Mapping):
+            keys["files"] = _read_files(model, file_keys(kind), folder, known)
+            keys["folder"] = keys.get("folder") or folder.absolute()
     return keys
 
 
@@ -67,5 +73,5 @@ def _read_files(
             from mcflow import readers
 
             read = readers.read_series if content == "series" else readers.read_matrix
-            files[name] = np.asarray(read(folder / Path(name).expanduser()))
+            files[name] = np.asarray(read(checked_path(name, folder)))
     return files

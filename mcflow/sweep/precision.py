@@ -24,7 +24,7 @@ MARGIN = 4.0
 class Precision(Record):
     """The `[precision]` of a spec. `replicates` is then the most that a cell gets."""
 
-    se: Annotated[Real, Field(gt=0)]
+    se: Annotated[Real, Field(ge=1e-100, le=1e100)]
     metric: Listed[str] = ("fdr", "bias")
     """Variables whose standard error is to be at most `se`."""
 

@@ -13,6 +13,7 @@ from mcflow.metrics.adding import accumulate
 from mcflow.metrics.builtin import OF_ESTIMATORS
 from mcflow.metrics.counts import Counts, rows_of
 from mcflow.metrics.sums import REPLICATES, SAMPLER, SAMPLERS
+from mcflow.models.base import Model
 from mcflow.plugins.asking import RNG_RUN
 from mcflow.randomness import Block
 from mcflow.sweep.spec import Sweep
@@ -40,6 +41,7 @@ class Result(NamedTuple):
 class _Job:
     """The methods of one kind that one sampler serves for one model."""
 
+    model: Model
     sampler: Sampler
     point: int
     columns: Ints
@@ -59,11 +61,11 @@ def simulate(sweep: Sweep, stage: str, work: Work, seconds: float = np.inf) -> R
         block = replace(template, index=first // size, replicates=replicates)
         spans = np.clip(np.stack([work.starts, work.stops], axis=-1) - first, 0, replicates)
         for job in jobs:
-            own = spans[job.point, job.columns]
+            own, noise = spans[job.point, job.columns], job.model.own(block)
             every, most = np.flatnonzero(own[:, 0] < own[:, 1]), max(MOST_COUNTS // replicates, 1)
             for due in (every[i : i + most] for i in range(0, every.size, most)):
                 rows, methods = sums[job.point, job.columns[due]], [job.methods[i] for i in due]
-                add_block(job.sampler, methods, sweep.rule_metrics, block, own[due], rows)
+                add_block(job.sampler, methods, sweep.rule_metrics, noise, own[due], rows)
                 sums[job.point, job.columns[due]] = rows
         if time.perf_counter() > began + seconds:
             reached = min(first + size, end)
@@ -84,7 +86,7 @@ def _jobs(sweep: Sweep, work: Work) -> Iterator[_Job]:
             kind = sampler.name, methods[column].rule is None
             groups.setdefault(kind, (sampler, []))[1].append(column)
         for sampler, columns in groups.values():
-            yield _Job(sampler, place, np.array(columns), [methods[c] for c in columns])
+            yield _Job(model, sampler, place, np.array(columns), [methods[c] for c in columns])
 
 
 def add_block(

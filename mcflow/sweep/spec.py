@@ -56,6 +56,8 @@ class Sweep(Record):
     """The numbers in each file that the model names. `load` reads them."""
     named_baselines: dict[str, Any] = Field(default_factory=dict, repr=False)
     """Likewise the plug-ins that `metrics.baseline` names."""
+    folder: Path | None = Field(default=None, repr=False)
+    """Where the files were found."""
 
     @model_validator(mode="before")
     @classmethod

@@ -64,7 +64,31 @@ CASES = {
     ),
     "plug-in": ({"kind": plug_ins.Uniforms, "m": 8, "nulls": 5}, ("nulls", 3), "bky", "statistics"),
 }
-PINNED = {'gaussian statistics': 0.063493284, 'gaussian counts': 0.061943194, 'gaussian leave_one_out': 0.062712609, 'gaussian tail': 0.062072141, 'blocks statistics': 0.075553603, 'blocks counts': 0.077105523, 'blocks leave_one_out': 0.075990045, 'blocks tail': 0.076481728, 'gaussian auto': 0.013929445, 'gaussian long': 0.096829143, 'gaussian random': 0.036056513, 'gaussian oracle': 0.047727023, 'guo_rao': 0.16172175, 'cohen': 0.045221624, 'correlation wishart': 0.040930054, 'correlation rows': 0.049923136, 'time_series': 0.025582885, 'mixture': 0.078300575, 'mixture lists': 0.059259819, 'mixture binned': 0.18285165, 'candidate dense': 0.096347044, 'candidate blocks': 0.092398456, 'plug-in': 0.082895941}
+PINNED = {
+    "gaussian statistics": 0.063493284,
+    "gaussian counts": 0.061943194,
+    "gaussian leave_one_out": 0.062712609,
+    "gaussian tail": 0.062072141,
+    "blocks statistics": 0.075553603,
+    "blocks counts": 0.077105523,
+    "blocks leave_one_out": 0.075990045,
+    "blocks tail": 0.076481728,
+    "gaussian auto": 0.013929445,
+    "gaussian long": 0.096829143,
+    "gaussian random": 0.036056513,
+    "gaussian oracle": 0.047727023,
+    "guo_rao": 0.16172175,
+    "cohen": 0.045221624,
+    "correlation wishart": 0.040930054,
+    "correlation rows": 0.049923136,
+    "time_series": 0.025582885,
+    "mixture": 0.078300575,
+    "mixture lists": 0.059259819,
+    "mixture binned": 0.18285165,
+    "candidate dense": 0.096347044,
+    "candidate blocks": 0.092398456,
+    "plug-in": 0.082895941,
+}
 """The FDR or the MSE. If one moves, so does every user's: raise `randomness.GENERATOR`."""
 
 

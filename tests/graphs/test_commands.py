@@ -65,7 +65,7 @@ def test_the_picture_has_a_chord_for_each_edge(columns, edges):
     [
         ("graph rec.csv -o rec.csv", "is an input"),
         ("adjust rec.csv -o ./rec.csv", "is an input"),
-        ("example-recording -o rec.csv", "may be a real recording"),
+        ("example-recording -o rec.csv", "not as this command left it"),
         ("graph rec.csv -o a.csv --matrix a.csv", "two outputs"),
         ("graph rec.csv -o nowhere/edges.csv", "no folder nowhere"),
         ("graph rec.csv --picture a.doc", "must end in"),

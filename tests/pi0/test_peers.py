@@ -61,7 +61,7 @@ def test_hedenfalk(hedenfalk, name, value, tolerance):
 
 
 def test_hedenfalk_q_values(hedenfalk):
-    assert (mcflow.qvalues(hedenfalk) <= 0.05).sum() == 162
+    assert (mcflow.qvalues(hedenfalk, "storey_smoother") <= 0.05).sum() == 162
 
 
 @pytest.mark.filterwarnings("ignore:many p-values are tied")

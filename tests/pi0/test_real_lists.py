@@ -61,7 +61,7 @@ def test_a_pile_near_one_is_reported():
 @pytest.mark.parametrize("name", NAMES)
 def test_an_error_or_a_reason_and_no_warning(name):
     estimate = mcflow.estimate_pi0(P, name)
-    has_error = name in ("storey", "storey_smoother", "kernel", "one_step")
+    has_error = name in ("far_tail", "storey", "storey_smoother", "kernel", "one_step")
     assert math.isfinite(estimate.se) == has_error == (not estimate.note)
     low, high = estimate.interval()
     assert low < 0.75 < high if has_error else math.isnan(low) and math.isnan(high)
@@ -126,9 +126,9 @@ def test_q_values_of_a_truncated_list_are_bh():
         np.testing.assert_allclose(mcflow.qvalues(p, "storey"), false_discovery_control(p))
 
 
-@pytest.mark.parametrize("name", [*NAMES[1:], twice_the_mean])
+@pytest.mark.parametrize("name", [*(n for n in NAMES if n != "storey"), twice_the_mean])
 def test_adaptive_bh_is_bh_at_a_raised_level(name):
-    procedure = procedures.build({"name": "adaptive_bh", "estimator": name})
+    procedure = procedures.build({"name": "adaptive_bh", "estimator": name, "first_stage": False})
     expected = mcflow.estimate_pi0(P, name).value * false_discovery_control(P)
     np.testing.assert_allclose(mcflow.adjust(P, procedure), expected)
     rejected = procedure.reject(Evidence.from_p_values(P[None]), 0.1)[0]

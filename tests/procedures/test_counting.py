@@ -9,6 +9,7 @@ from scipy import stats
 import mcflow
 from mcflow.contracts import Rule, Sample
 from mcflow.evidence import Evidence, Normal
+from mcflow.pi0.estimate import is_surely_truncated
 from mcflow.procedures import build
 from mcflow.procedures.rules import count_outcomes
 from mcflow.randomness import Workspace
@@ -36,7 +37,10 @@ def test_every_procedure_matches_its_definition(m, replicates, nulls, two_sided)
         rejected = np.array([naive.PROCEDURES[name](line, alpha) for line in p])
         assert (outcomes.rejections[row] == rejected.sum(1)).all(), name
         assert (outcomes.false_rejections[row] == (rejected & is_null).sum(1)).all(), name
-        assert ((mcflow.adjust(p, name) <= alpha) == rejected).all(), name
+        if name == "storey":
+            by_bh = np.array([naive.PROCEDURES["bh"](line, alpha) for line in p])
+            rejected &= by_bh | ~is_surely_truncated(p)[:, None]
+        assert ((mcflow.adjust(p, name, axis=1) <= alpha) == rejected).all(), name
 
 
 @pytest.mark.parametrize(

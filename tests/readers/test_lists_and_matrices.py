@@ -26,13 +26,13 @@ def saved(tmp_path):
     [
         "0.01\n0.5\n1\n3e-20",
         "0,01\n0,5\n1\n3E-20\n",
-        "p\n0,01\n0,5\n\n1\n3e-20\n",
+        "p\n0,01\n0,5\n1\n3e-20\n\n",
         "My p-values, run 2\n\n.01\n.5\n1.\n3e-20\n",
         "0.01, 0.5, 1, 3e-20\n",
         "0.01 0.5 1 3e-20\n",
         '"","x"\n"1",0.01\n"2",0.5\n"3",1\n"4",3e-20\n',
         pd.Series(P).to_csv(),
-        'name,p\n,-\n"two\nlines",0.01\nb,0.5\nc,1\nd,3e-20\nMean,0.3775\n',
+        'name,p\n,-\n"two\nlines",0.01\nb,0.5\nc,1\nd,3e-20\n',
         "name,p\n# of visits,0.01\n# of days,0.5\n# a remark\nc,1\nTotal,3e-20\n",
         pd.DataFrame({"logFC": [0.1, 0.2, 0.3, 0.4], "P.Value": P, "adj.P.Val": 0.9}).to_csv(),
     ],
@@ -70,8 +70,8 @@ def test_the_column_is_asked_for(saved):
     [
         ("p\n0.1\n\n1.2\n", r"line 4, column 'p': 1.2 is not in \[0, 1\]"),
         ("-0.1\n0.2\n", "line 1"),
-        ("<0.001\n0.2\n0.3\n", "line 1.*'<0.001' is not a number"),
-        ("gene,p\na,< .001\nb,0.2\nc,0.3\n", "line 2.*'< .001' is not a number"),
+        ("0.001*\n0.2\n0.3\n", "line 1.*'0.001\\*' is not a number"),
+        ("gene,p\na,0.1\nb,0.2\nc,0.6\nMean,0.3\n", "line 5.*sums up the others"),
         ("gene,p\na,failed\nb,0.2\nc,0.3\n", "line 1 and line 2 could each be the header"),
     ],
 )

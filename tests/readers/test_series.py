@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import signal
 
 from mcflow import InputError
-from mcflow.readers import lines, read_series, to_csv
+from mcflow.readers import read_series, table, to_csv
 
 NAMES = ["Left Caudate", "NA", "=A1", "V1, dorsal"]
 VALUES = np.random.default_rng(0).normal(size=(12, 4)).round(4) * [1, 1, 1, 2000]
@@ -114,9 +114,9 @@ def test_the_orientation_is_reported_and_can_be_set(read, caplog):
 def test_more_regions_than_time_points(read):
     noise = np.random.default_rng(1).normal(size=(60, 100))
     smooth = pd.DataFrame(signal.lfilter([1], [1, -0.7], noise, axis=0))
-    assert read(bare(smooth)).shape == (60, 100)
+    assert read(bare(smooth), regions_in="columns").shape == (60, 100)
     assert read(pd.DataFrame(noise).add_prefix("#").to_csv(index=False)).shape == (60, 100)
-    for unclear in pd.DataFrame(noise), smooth.T:
+    for unclear in pd.DataFrame(noise), smooth, smooth.T, smooth[:45]:
         with pytest.raises(InputError, match="--regions-in"):
             read(bare(unclear))
 
@@ -143,7 +143,7 @@ def test_drop(read):
         ("a;b\n1,5;2,5\n0,5;1.25\n3,5;1,1\n", "line 3, column 'b'.*decimal mark"),
         ("a;b\n1,234;999\n998;1,002\n997;1,003\n", "decimal comma or a thousands comma"),
         ('a,b\n1.5,2\n"2.5,3\n0.5,1\n1.5,3\n', "line 3 has a quotation mark"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode("utf-16"), "--encoding"),
     ],
 )
 def test_refusals_name_the_cause(read, content, message):
@@ -153,17 +153,17 @@ def test_refusals_name_the_cause(read, content, message):
 
 def test_a_large_file_is_refused_even_if_compressed(read, monkeypatch, tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(lines.MAX_BYTES + 1)
+        file.truncate(table.MAX_BYTES + 1)
     with pytest.raises(InputError, match="256 MiB"):
         read_series(tmp_path / "huge.csv")
-    monkeypatch.setattr(lines, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(table, "MAX_BYTES", 2**20)
     with pytest.raises(InputError, match="1 MiB"):
         read(gzip.compress(b"1.5,2.5\n" * 2**18), "series.csv.gz")
 
 
 def test_objects_in_npy_are_not_unpickled(tmp_path):
     np.save(tmp_path / "objects.npy", np.array([[{}, 1], [2, 3]], object))
-    with pytest.raises(InputError, match="cannot read the array"):
+    with pytest.raises(InputError, match="allow_pickle"):
         read_series(tmp_path / "objects.npy")
 
 

@@ -54,6 +54,11 @@ def test_a_store_opens_whole_and_carries_on(take, client, name):
     old = xr.open_zarr(store).load()
     assert mcflow.open(store).equals(old)
     assert cli("show", store).exit_code == cli("status", store).exit_code == 0
+    if name == "signals":  # no groups have its pairwise differences
+        with pytest.raises(InputError, match="no 5 means"):
+            mcflow.run(spec, store, client)
+        assert mcflow.open(store).equals(old)
+        return
     migrated = mcflow.run(spec, store, client)
     assert migrated.attrs["mcflow_format"] == 2
     assert status_of(migrated).is_finished
@@ -166,3 +171,26 @@ def test_a_searchs_journal_carries_on(take):
     assert (same["starts"], same["ratio"]) == (2, 0.9567589864045418)
     assert longer["starts"] > 2
     assert longer["ratio"] >= same["ratio"]
+
+
+@pytest.mark.parametrize(
+    ("name", "label"), [("one_sided", "gaussian"), ("scaled", "gaussian"), ("lowest_slope", "lsl")]
+)
+def test_a_cell_whose_meaning_has_changed_opens_and_is_not_continued(tmp_path, client, name, label):
+    shutil.unpack_archive(ARCHIVE.with_name("release_meanings.zip"), tmp_path)
+    spec, store = tmp_path / f"{name}.toml", tmp_path / f"{name}.zarr"
+    old, before = mcflow.open(store).load(), contents(store)
+    with pytest.raises(InputError, match=f"--recompute '{label}'"):
+        mcflow.run(spec, store, client, replicates=4000)
+    assert contents(store) == before
+    cube = mcflow.run(spec, store, client, recompute=[label])
+    assert cube.fdr.equals(mcflow.run(spec, None, client).fdr)
+    assert (cube.replicates == old.replicates).all()
+
+
+def test_a_float_that_arithmetic_made_carries_on_as_typed(tmp_path, client):
+    shutil.unpack_archive(ARCHIVE.with_name("release_meanings.zip"), tmp_path)
+    old = mcflow.open(store := tmp_path / "arange.zarr").load()
+    assert old.mcflow.covariance(rho=0.3)[0, 1] == pytest.approx(0.3)
+    cube = mcflow.run(tmp_path / "arange.toml", store, client)
+    assert cube.fdr.sel(rho=0.3).item() == old.fdr.sel(rho=0.1 + 0.2).item()

@@ -6,6 +6,7 @@ Every number of a certificate is read as the exact fraction that its decimals sp
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
@@ -19,6 +20,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 from mcflow.conjecture.certificates import checker
 from mcflow.errors import InputError
 from mcflow.inputs.record import Record
+from mcflow.inputs.toml import check_plain
 
 MOST_TESTS = 2000
 MOST_STATES = 2000
@@ -131,7 +133,7 @@ def _decide(tables: list[dict[str, Any]], alpha: Any) -> Proof:
 def verify(certificate: Mapping[str, Any] | str | Path) -> Proof:
     """Prove a certificate again from its model alone; nothing that it states is taken on trust."""
     stated = dict(certificate) if isinstance(certificate, Mapping) else _read(Path(certificate))
-    claim = _Certificate(**stated)
+    claim = _Certificate(**check_plain(stated))
     if (claim.m, claim.positive_definite) != (claim.model.m, claim.model.is_definite):
         facts = f"m = {claim.model.m} and positive_definite = {claim.model.is_definite}"
         return Proof("refuted", f"the model has {facts}".lower(), "0", "1", None)
@@ -157,11 +159,18 @@ def _table(block: Any) -> dict[str, Any]:
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        return dict(json.loads(path.read_bytes(), parse_float=str))
+        return dict(json.loads(path.read_bytes(), parse_float=str, object_pairs_hook=_once))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is not a certificate in JSON: {error}") from None
+
+
+def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """A reader of the file might believe the first of two values, where JSON keeps the last."""
+    if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
+        raise ValueError(f"the key '{repeated[0]}' is given twice")
+    return dict(pairs)
 
 
 def _enclose(statement: _Statement) -> tuple[Fraction, Fraction]:

@@ -12,6 +12,8 @@ from mcflow.conjecture.exact.chain import conditional_rates
 from mcflow.conjecture.exact.quadrature import integrate
 from mcflow.models.groups import Groups
 
+_STEEP = 0.3
+
 
 def normal_density(z: Floats) -> Floats:
     return np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
@@ -39,19 +41,32 @@ class FactorIntegral:
         return np.unique(np.geomspace(1, self.groups.m, 300).round().astype(int))
 
     def _crossings(self, group: int, sign: int, levels: Ints) -> tuple[Floats, Floats]:
-        """Where a group of pure factor meets each level's cutoff, and each group's mean count."""
+        """Where a group's centre meets each level's cutoff, and each group's mean count."""
         groups, cutoffs = self.groups, self.cutoffs[levels - 1]
         z = (sign * cutoffs - groups.means[group]) / groups.loadings[group, 0]
         chances = groups.chances(groups.centres(z[:, None]), cutoffs - 1e-12)
         return z, groups.sizes[:, None] * chances
 
+    def _plausible_levels(self, group: int, sign: int) -> Ints:
+        z, counts = self._crossings(group, sign, levels := self._some_levels)
+        most = counts.sum(axis=0) - counts[group] + self.groups.sizes[group]
+        plausible = (np.abs(z) < self._reach + 1) & (most > levels / 2 - 30)
+        return np.arange(1, levels[plausible].max(initial=0) + 1)
+
+    def _steep_parts(self, group: int, sign: int) -> Floats:
+        """A group of nearly pure factor passes each cutoff within a short stretch of z. Between
+        two such stretches lies a bump that could fall between the nodes, so they get panels."""
+        width = self.groups.spreads[group] / abs(self.groups.loadings[group, 0])
+        z, _ = self._crossings(group, sign, self._plausible_levels(group, sign))
+        pitch = width * self.order / 2
+        around = np.arange(-math.ceil(12 / self.order), math.ceil(12 / self.order) + 1)
+        edges = np.add.outer(np.unique(np.rint(z / pitch)), around) * pitch
+        return edges[np.abs(edges) < self._reach]
+
     def _jumps(self, group: int, sign: int) -> Floats:
         """The crossings that the chain is likely enough to stop at. The integrand jumps there;
         the quadrature would find them too, but slowly."""
-        noisy, levels = self.groups.spreads > 0, self._some_levels
-        z, counts = self._crossings(group, sign, levels)
-        plausible = (np.abs(z) < self._reach + 1) & (counts.sum(axis=0) > levels / 2 - 30)
-        levels = np.arange(1, levels[plausible].max(initial=0) + 1)
+        noisy, levels = self.groups.spreads > 0, self._plausible_levels(group, sign)
         z, counts = self._crossings(group, sign, levels)
         needed = levels - counts[~noisy].sum(axis=0)
         stops = np.exp(-special.kl_div(needed, counts[noisy].sum(axis=0)))
@@ -65,7 +80,11 @@ class FactorIntegral:
         signs = (1, -1) if self.groups.law.two_sided else (1,)
         pure = np.flatnonzero(self.groups.spreads == 0).tolist()
         jumps = [self._jumps(group, sign) for group in pure for sign in signs]
-        return np.unique(np.concatenate([regular, *jumps]))
+        widths = self.groups.spreads * self.order / 2
+        is_steep = (widths > 0) & (widths < _STEEP * abs(self.groups.loadings[:, 0]))
+        steep = np.flatnonzero(is_steep).tolist()
+        parts = [self._steep_parts(group, sign) for group in steep for sign in signs]
+        return np.unique(np.concatenate([regular, *jumps, *parts]))
 
     def _step_tolerances(self, z: Floats) -> Floats:
         steps = 100 * math.sqrt(self.groups.m)
@@ -107,7 +126,9 @@ class FactorIntegral:
                 raise MemoryError
             return given * normal_density(z)[:, None]
 
-        values, errors = integrate(integrand, self._edges, np.r_[self.tolerances, 1], self.order)
+        values, errors = integrate(
+            integrand, self._edges, np.r_[self.tolerances / 2, 1], self.order
+        )
         discarded = (values[3] + 2 * self._negligible) * np.array([1, 1, groups.m - groups.m0])
         rounding = 1e-14 * math.sqrt(groups.m) * values[:3]
-        return values[:3], errors[:3] + discarded + rounding
+        return values[:3], 2 * (errors[:3] + discarded) + rounding  # the first is an estimate

@@ -6,7 +6,7 @@ Each is the cell's own, or is refused.
 import logging
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -16,6 +16,7 @@ from mcflow.covariance.dense import check_dense_size
 from mcflow.cube.opening import manifest_of, sweep_of
 from mcflow.cube.queries.tables import meanings
 from mcflow.errors import InputError
+from mcflow.inputs.numbers import tidy_number
 from mcflow.models.base import Model, Normals
 from mcflow.plugins.asking import RNG_RUN
 from mcflow.randomness import noise_version
@@ -33,9 +34,9 @@ _FOREIGN = "this cell was joined from another cube, or computed from several; as
 class Cell:
     """A cube that has been narrowed to one model, checked against the sweep that made it."""
 
-    def __init__(self, cube: xr.Dataset, spec: Spec | None) -> None:
+    def __init__(self, cube: xr.Dataset, spec: Spec | None, *parts: Literal["methods"]) -> None:
         self._cube, self.manifest = cube, manifest_of(cube)
-        self.sweep = sweep = sweep_of(cube) if spec is None else Sweep.load(spec)
+        self.sweep = sweep = sweep_of(cube, "model", *parts) if spec is None else Sweep.load(spec)
         labels = {key: self._label(key, axis) for key, axis in self.manifest["model_axes"].items()}
         self._check_origin(labels)
         for key in ("seed", "resamples"):
@@ -50,6 +51,8 @@ class Cell:
         self._identities = identify(sweep, [self.model])
         if self.manifest["format"] == 1:
             self.manifest = format_1.upgraded(self.manifest, sweep, self._identities)
+            if change := format_1.change_of_model(self.model):
+                raise InputError(f"this cell is from release 0.1.0, in which {change}")
         self._require("kind", self.manifest["fixed"]["kind"] == sweep.grid.kind.labels[0])
         for key, label in {"kind": sweep.grid.kind.labels[0], **labels}.items():
             self.check_unchanged(key, label)
@@ -72,7 +75,7 @@ class Cell:
             raise InputError(f"select one value of '{key}'")
         if labels[0] not in axis["labels"]:
             raise InputError(_FOREIGN)
-        return labels[0]
+        return tidy_number(labels[0])
 
     def _check_origin(self, labels: dict[str, Any]) -> None:
         cube, manifest = self._cube, self.manifest
@@ -112,7 +115,7 @@ def replay(cube: xr.Dataset, replicate: int = 0, spec: Spec | None = None) -> xr
     """
     if not isinstance(replicate, int | np.integer) or replicate < 0:
         raise InputError(f"replicate = {replicate!r}: should be a whole number, 0 or more")
-    cell, parts = Cell(cube, spec), []
+    cell, parts = Cell(cube, spec, "methods"), []
     inherited = [int(cube[name].max()) for name in cube if str(name).endswith("inherited")]
     if cell.manifest["noise"] != noise_version() or replicate < max(inherited, default=0):
         raise InputError(
@@ -136,7 +139,10 @@ def replay(cube: xr.Dataset, replicate: int = 0, spec: Spec | None = None) -> xr
                 part[name] = dimensions, values.reshape(*shape, *values.shape[1:])
         parts.append(part.squeeze([name for name in labels if name not in cube.dims]))
     if not parts:
-        raise InputError("the methods were Python objects; pass the spec as `spec=`")
+        raise InputError(
+            "the methods are Python objects, or plug-ins of a store that was not written here;"
+            " pass the spec as `spec=`"
+        )
     return xr.merge(parts, compat="override")
 
 
@@ -144,7 +150,8 @@ def _at_hand(cube: xr.Dataset, cell: Cell, dimensions: tuple[str, ...]) -> dict[
     """The cube's labels along each dimension, less those that only the spec could give."""
     labels = {}
     for name in dimensions:
-        theirs, known = np.ravel(cube.coords.get(name, [])).tolist(), cell.sweep.method_axes[name]
+        theirs = list(map(tidy_number, np.ravel(cube.coords.get(name, [])).tolist()))
+        known = cell.sweep.method_axes[name]
         for label in theirs:
             if label in known.labels:
                 cell.check_unchanged(name, label)
@@ -159,7 +166,7 @@ def _replayed(cell: Cell, method: Method, stage: str, replicate: int) -> dict[st
     index, row = divmod(replicate, sampler.block_size)
     unit = RNG_RUN if "rng" in method.needs else 1
     rows = min((row // unit + 1) * unit, sampler.block_size)
-    block = replace(cell.sweep.first_block(stage), index=index, replicates=rows)
+    block = cell.model.own(replace(cell.sweep.first_block(stage), index=index, replicates=rows))
     seen: dict[str, Any]
     if method.estimator:
         seen = {"error": sampler.errors(block, [method.estimator])[0, row]}

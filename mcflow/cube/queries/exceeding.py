@@ -42,17 +42,20 @@ def exceeding(
 
 
 def _sizes(cube: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
-    """m and m0 of each model."""
-    if "m" in cube.coords and "m0" in cube.coords:
-        return cube["m"], cube["m0"]
-    if "m" in cube.coords and "pi0" in cube.coords:
-        return cube["m"], (cube["m"] * cube["pi0"]).round()
-    sweep = sweep_of(cube)
+    """m and the mean m0 of each model."""
+    if "m" in cube.coords and ("m0" in cube.coords or "pi0" in cube.coords):
+        m, m0 = cube["m"], cube["m0"] if "m0" in cube else (cube["m"] * cube["pi0"]).round()
+        if not {"sided", "signs", "effect"} <= cube.coords.keys():
+            return m, m0
+        is_negative = (cube["signs"] != "equal") | (cube["effect"] < 0)
+        if not (is_negative & (cube["sided"] == "one")).any():
+            return m, m0
+    sweep = sweep_of(cube, "model")
     names = [axis.name for axis in sweep.grid.dimensions]
 
-    def count(*labels: object) -> tuple[int, int]:
+    def count(*labels: object) -> tuple[float, float]:
         model = sweep.model_at(**dict(zip(names, labels, strict=True)))
-        return model.sizes
+        return model.setting[0], float(model.mean_m0)
 
     if not names:
         return xr.DataArray(count()[0]), xr.DataArray(count()[1])

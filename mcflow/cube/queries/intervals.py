@@ -36,8 +36,9 @@ def interval(cube: xr.Dataset, name: str = "fdr", level: float = 0.95) -> xr.Dat
         is_plain = (
             "counts" in metric.needs or "baseline" in metric.needs or ~_is_weighted(cube, name)
         )
-        lower = xr.where(is_plain, np.fmin(limits[0], value - below * unseen), lower)
-        upper = xr.where(is_plain, np.fmax(limits[1], value + above * unseen), upper)
+        missed = abs(value) * unseen  # a weighted term is of about the size of their mean
+        lower = xr.where(is_plain, np.fmin(limits[0], value - below * unseen), lower - missed)
+        upper = xr.where(is_plain, np.fmax(limits[1], value + above * unseen), upper + missed)
     lower = lower.clip(min=metric.range[0])
     return xr.Dataset({"lower": lower, "upper": upper}).transpose(*value.dims)
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from mcflow.contracts import Metric
 from mcflow.errors import InputError, listed, unknown
+from mcflow.inputs.numbers import tidy_number
 from mcflow.metrics import builtin
 
 OF_ESTIMATORS = {metric.name for metric in builtin.OF_ESTIMATORS}
@@ -94,14 +95,18 @@ def _with_error(value: float, se: float) -> str:
 
 def narrow(cube: xr.Dataset, where: Mapping[str, Any]) -> xr.Dataset:
     """`cube.sel`, which also takes scalar coordinates, and names what it cannot find."""
+    found = {}
     for axis, wanted in where.items():
         if axis not in cube.coords:
             raise unknown("axis", axis, map(str, cube.coords))
-        labels = np.ravel(cube[axis]).tolist()
-        for label in () if isinstance(wanted, slice) else np.ravel(wanted).tolist():
-            if label not in labels:
-                raise InputError(f"{axis} has no value {label!r}; it has {listed(labels, 12)}")
-    return cube.sel({axis: wanted for axis, wanted in where.items() if axis in cube.dims})
+        labels = {tidy_number(label): label for label in np.ravel(cube[axis]).tolist()}
+        if not isinstance(wanted, slice):
+            asked = list(map(tidy_number, np.ravel(wanted).tolist()))
+            for label in (label for label in asked if label not in labels):
+                raise InputError(f"{axis} has no value {label!r}; it has {listed([*labels], 12)}")
+            wanted = [labels[label] for label in asked] if np.ndim(wanted) else labels[asked[0]]
+        found[axis] = wanted
+    return cube.sel({axis: wanted for axis, wanted in found.items() if axis in cube.dims})
 
 
 def select(cube: xr.Dataset, conditions: Sequence[str]) -> xr.Dataset:
@@ -111,6 +116,10 @@ def select(cube: xr.Dataset, conditions: Sequence[str]) -> xr.Dataset:
         axis, _, text = (part.strip() for part in condition.partition("="))
         labels = np.ravel(cube.coords.get(axis, [])).tolist()
         number = pd.to_numeric(text, errors="coerce")
-        matches = (x for x in labels if x == number or str(x).lower() == text.lower())
+        matches = (
+            x
+            for x in labels
+            if tidy_number(x) == tidy_number(number) or str(x).lower() == text.lower()
+        )
         where.setdefault(axis, []).append(next(matches, text))
     return narrow(cube, {axis: list(dict.fromkeys(labels)) for axis, labels in where.items()})
