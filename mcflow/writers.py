@@ -1,10 +1,11 @@
 """Tables as files, in which users' text stays text: a spreadsheet would run `=A1` as a formula."""
 
+import csv
+import io
 import re
 import sys
 from collections.abc import Iterable
 from contextlib import nullcontext
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,7 @@ _ANY_UNGUARDED = re.compile(f"\0{_FORMULA}")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-def _guard(cell: Any, as_typed: bool) -> Any:
-    if not isinstance(cell, str):
-        return cell
+def _guard(cell: str, as_typed: bool) -> str:
     cell = cell.replace("\r", " ")  # the csv module would not quote it, and it would start a row
     return f"'{cell}" if _UNGUARDED.match(cell) and not (as_typed and cell[0] == "'") else cell
 
@@ -44,15 +43,29 @@ def to_csv(
 ) -> str:
     """The columns, without the index. Text that looks like a formula gets a leading apostrophe,
     unless it is `as_typed` in a file and has one already."""
-    guard = partial(_guard, as_typed=as_typed)
-    guarded = frame.rename(columns=guard)
-    for position, dtype in enumerate(frame.dtypes):
-        if dtype.kind == "O":
-            cells = frame.iloc[:, position].tolist()
-            joined = "\0" + "\0".join(map(str, cells))
-            if "\r" in joined or _ANY_UNGUARDED.search(joined):
-                guarded.isetitem(position, pd.array(list(map(guard, cells)), object))
-    return guarded.to_csv(index=False, header=header, sep=separator, lineterminator="\n")
+    columns, is_plain = [], frame.shape[1] > 1
+    for name, values in frame.items():
+        cells = [str(name)] * header + _as_text(values)
+        joined = "\0" + "\0".join(cells)
+        if "\r" in joined or _ANY_UNGUARDED.search(joined):
+            cells = [_guard(cell, as_typed) for cell in cells]
+        is_plain &= not any(mark in joined for mark in (separator, '"', "\n"))
+        columns.append(cells)
+    if is_plain:  # several times faster
+        return "\n".join([*map(separator.join, zip(*columns, strict=True)), ""])
+    writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue()
+
+
+def _as_text(values: pd.Series) -> list[str]:
+    cells = values.tolist()
+    if (
+        values.dtype.kind == "O"
+        and pd.api.types.infer_dtype(values.to_numpy(), skipna=False) == "string"
+    ):
+        return cells
+    return ["" if cell is None or cell is pd.NA or cell != cell else str(cell) for cell in cells]
 
 
 def write_table(parts: Iterable[pd.DataFrame], path: Path | None, as_typed: bool = False) -> None:

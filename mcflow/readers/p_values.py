@@ -43,7 +43,8 @@ class Tests:
             rows = part(range(table.width), True).set_axis(names, axis=1)
             if not table.names and table.width == 1:
                 rows.insert(0, "test", np.arange(len(rows)) + done + 1)
-            yield rows[self.is_kept[done : (done := done + len(rows))]]
+            is_kept = self.is_kept[done : (done := done + len(rows))]
+            yield rows if is_kept.all() else rows[is_kept]
 
     def series(self) -> pd.Series:
         """Named by the first column that tells the rows apart, or else from 1."""
