@@ -12,11 +12,16 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 LANES = 16
+PACKS_AT_ONCE = "+avx512f" in (
+    get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+)
+"""Without that instruction, `pack` moves one lane at a time."""
 Vector = Any
 Pointer = Any
 _INDEX = ir.IntType(32)

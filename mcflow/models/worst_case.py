@@ -24,8 +24,8 @@ class WorstCase(Model):
         return self
 
     @property
-    def sizes(self) -> tuple[int, int]:
-        return self.m, self.m0
+    def mean_m0(self) -> float:
+        return self.m0
 
     @property
     def block_size(self) -> int:

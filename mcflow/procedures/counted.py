@@ -12,7 +12,7 @@ from mcflow.evidence import Evidence, Normal, NullLaw
 from mcflow.kernels import counting
 from mcflow.kernels.lists import MARKS, SQUARE, row_stride
 from mcflow.kernels.sorting import sorting_network
-from mcflow.kernels.vectors import LANES
+from mcflow.kernels.vectors import LANES, PACKS_AT_ONCE
 from mcflow.procedures.tiled import TiledEvidence
 from mcflow.randomness import Workspace
 
@@ -21,8 +21,6 @@ Counted = tuple[tuple[Steps | Adaptive, float], ...]
 
 CACHE_BYTES = 2**26
 NO_SHARES = np.ones(0)
-PACKED_FROM = 400
-"""For one rule; half of it for several, which share the cost of packing."""
 NARROWING = 3
 """A list is packed again for rules whose critical values are this many times smaller."""
 
@@ -66,7 +64,7 @@ def count_rules(
         counting.count_rows(
             statistics, truth, rules, room(1, min(replicates, LANES) * stride, stride), out
         )
-    elif m * (1 + (len(counted) > 3)) < PACKED_FROM:
+    elif m < _packed_from(counted):
         size = evidence.tiles.nulls.size + evidence.tiles.others.size
         is_sorted = kind == "Steps" and size <= 16 * (len(counted) - 2)
         workspace.is_repeated(kind, None)
@@ -81,6 +79,13 @@ def count_rules(
         packed = room(tiles if workspace.repeats[kind] else 1, LANES * stride, stride)
         counting.count_tiles(evidence.tiles, rules, packed, has_nulls, sorting_network(0), out)
     return out[..., :replicates]
+
+
+def _packed_from(counted: Counted) -> int:
+    """The m at which packing pays. Several rules share its cost."""
+    if len(counted) == 1 and isinstance(counted[0][0], Steps) and not PACKS_AT_ONCE:
+        return 20_000
+    return 200 if len(counted) > 3 else 400
 
 
 @cached(

@@ -17,6 +17,8 @@ from mcflow.inputs.paths import open_bytes
 from mcflow.readers.layout import SEPARATORS
 
 MAX_COLUMNS = 100_000
+_LATER_SIZE = 2**20
+"""The first stretch is long, to judge the layout by; the others stay in the processor's cache."""
 _OPEN_QUOTE = re.compile(f'(^|[{SEPARATORS}])"([^"]|"")*$')
 
 
@@ -56,7 +58,7 @@ def _check_size(size: int, limit: int) -> None:
 def stretches(file: IO[str], size: int, limit: int) -> Iterator[tuple[list[str], Ints]]:
     """The rows that hold more than separators, and the line on which each starts."""
     first, seen, blank = 1, 0, SEPARATORS + "`"
-    while text := file.read(size) + file.readline(size):
+    while text := file.read(min(_LATER_SIZE, size) if seen else size) + file.readline(size):
         if text.count('"') % 2:  # a cell may go on over the next lines
             while len(text) < 2 * size and (more := file.readline(size)):
                 text += more

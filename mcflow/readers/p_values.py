@@ -94,16 +94,12 @@ def read_tests(
 
 
 def _as_column(lines: list[str], numbers: Ints) -> tuple[list[str], Ints]:
-    """A list may run on over lines, as R's `write` leaves it. In a column, a gap is a cell."""
+    """A list may run on over lines, as R's `write` leaves it."""
     first, last = lines[0].split(), lines[-1].split()
     if len(first) > max(len(last), 2) and all(is_value(cell) for cell in first):
         rows = [line.split() for line in lines]
         if all(len(row) == len(first) for row in rows[:-1]):
             return [cell for row in rows for cell in row], numbers.repeat(list(map(len, rows)))
-    if len(first) == 1 and is_value(lines[-1]) and not re.search("[;|]|,.*[a-df-z]", lines[0]):
-        every = pd.Series(lines, numbers).reindex(range(numbers[0], numbers[-1] + 1))
-        if every.hasnans and all(map(is_value, lines[1:][-50:])):
-            return every.fillna('""').tolist(), every.index.to_numpy()
     return lines, numbers
 
 

@@ -134,7 +134,8 @@ def read_table(
             top = f"line {numbers[skipped[0]]}: {lines[skipped[0]]!r:.60}"
             log.info("%s: skipped %d line(s) above the data, from %s", path, len(skipped), top)
         body = chain([(lines[layout.start :], numbers[layout.start :])], rest)
-        parts = [_part(*stretch, layout) for stretch in body]
+        is_column = is_list and layout.width == 1 and numbers is first[1]
+        parts = [_part(*stretch, layout) for stretch in (_with_gaps(body) if is_column else body)]
     width, names = layout.width, layout.names
     while width > 1 and not (names and names[width - 1]):
         if any(cell.strip() for part in parts for cell in part([width - 1], True)[width - 1]):
@@ -171,6 +172,14 @@ def _check_no_total(table: Table) -> None:
             raise table.fault(len(values) - 1, 0, what)
 
 
+def _with_gaps(body: Iterator[tuple[list[str], Ints]]) -> Iterator[tuple[list[str], Ints]]:
+    """In a single column, an empty line is an empty cell."""
+    last = None
+    for lines, numbers in body:
+        every = np.arange(last + 1 if last else numbers[0], (last := numbers[-1]) + 1)
+        yield pd.Series(lines, numbers, object).reindex(every, fill_value="").tolist(), every
+
+
 def _part(lines: list[str], numbers: Ints, layout: Layout) -> Part:
     body, separator = "\n".join(lines), layout.separator
     if separator == " " or '"' in body:
@@ -179,7 +188,7 @@ def _part(lines: list[str], numbers: Ints, layout: Layout) -> Part:
         widths = np.fromiter(map(str.count, lines, repeat(separator)), int) + 1
     if len(widths) != len(lines):
         raise csv.Error("a quotation mark does not close")
-    if "#" in body and layout.width > 1:
+    if "#" in body:
         is_row = (widths == layout.width) | [line[:1] != "#" for line in lines]
         lines, numbers, widths = list(compress(lines, is_row)), numbers[is_row], widths[is_row]
         body = "\n".join(lines)

@@ -14,6 +14,7 @@ from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError
 from mcflow.inputs.own import remember
 from mcflow.metrics.sums import INHERITED, REPLICATES, merge
+from mcflow.plugins.plugin import plugins_in
 from mcflow.store.describe import versions
 from mcflow.store.draft import ArraySpec, Draft, chunk_shape, is_chunk_of, regions
 from mcflow.store.growth import Edits
@@ -128,7 +129,8 @@ class Writer(Ledger):
         for key, content in documents.items():
             self.location.write(key, content)
         self._clear_away(generation)
-        remember(self.location.url, code_of(self.manifest))
+        if self.sweep.files or any(plugins_in(dict(self.sweep))):
+            remember(self.location.url, code_of(self.manifest))
 
     def _declare(self, public: Draft, private: Draft) -> dict[str, np.ndarray]:
         """Lay out every array, and return the values of those that never change."""

@@ -72,7 +72,7 @@ class Sweep(Record):
         keys, own_folder = read_keys(spec)
         keys |= {key: value for key, value in changes.items() if value is not None}
         if isinstance(keys.get("model"), Mapping):
-            for key in keys["model"].keys() & Sweep.model_fields.keys() - {"seed"}:
+            for key in keys["model"].keys() & Sweep.model_fields.keys() - {"seed", "folder"}:
                 raise InputError(f"'{key}' is under [model]; move it above that line")
         return cls(**resolved(keys, folder or own_folder))
 
