@@ -72,7 +72,8 @@ def rounded_off(levels: Floats, p: Floats) -> Floats:
     """Levels that rounding alone has moved from a short decimal are put back on it, so that
     0.035 * 10 / 7 is 0.05. None is taken below its p-value."""
     levels = np.array(levels, float, copy=None, order="C")
-    _round_off(levels.reshape(-1), np.ascontiguousarray(np.broadcast_to(p, levels.shape)).ravel())
+    p = p if np.shape(p) == levels.shape else np.broadcast_to(p, levels.shape).copy()
+    _round_off(levels.reshape(-1), np.ravel(p))
     return levels
 
 
