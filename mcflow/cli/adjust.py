@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 @click.option(
     "--alpha", default=defaults.ALPHA, show_default=True, help="The level for 'significant'."
 )
-@click.option("--total", type=int, metavar="M", help="The number of tests, if the file has fewer.")
 @click.option("-o", "--output", type=OUTPUT, help="Write the table here, not to stdout.")
 @force_option
 @json_option

@@ -52,6 +52,7 @@ def pi0(
     names: tuple[str, ...],
     settings: tuple[str, ...],
     read: Callable[[], Any],
+    total: int | None,
     force: bool,
     target: Path | None,
     as_json: bool,
@@ -68,12 +69,16 @@ def pi0(
         raise InputError(f"{'--set' if settings else '--qvalues'} needs a single estimator")
     options = dict(map(_setting, settings))
     with writing([target], [file], force):
-        checked = PValueList((tests := read()).p)
+        checked = PValueList((tests := read()).p, total)
+        if checked.is_partial and is_asked_for:
+            raise InputError("an estimator needs every p-value; with --total, name none")
+        if checked.is_partial:  # the one tail whose count is known
+            names, options = ("storey",), {"lambda": min(checked.largest, 0.5)}
         estimates = [checked.estimate(with_options(name, options)) for name in names]
         for doubt in dict.fromkeys(doubt for estimate in estimates for doubt in estimate.warnings):
             log.warning("warning: %s", doubt)
         if target:
-            _write_qvalues(tests, estimates[0], is_asked_for, target)
+            _write_qvalues(tests, estimates[0], is_asked_for, total, target)
     if as_json:
         rows = [asdict(estimate) | {"interval": estimate.interval()} for estimate in estimates]
         print_json(rows if len(rows) > 1 else rows[0])
@@ -93,12 +98,14 @@ def _setting(text: str) -> tuple[str, object]:
         return key.strip(), value
 
 
-def _write_qvalues(tests: Any, estimate: "Pi0Estimate", is_asked_for: bool, target: Path) -> None:
+def _write_qvalues(
+    tests: Any, estimate: "Pi0Estimate", is_asked_for: bool, total: int | None, target: Path
+) -> None:
     from mcflow.procedures.qvalues import procedure_for
     from mcflow.writers import write_table
 
     procedure, how = procedure_for(estimate, is_asked_for)
-    q, shown = adjusted(tests, procedure)
+    q, shown = adjusted(tests, procedure, total)
     write_table(with_columns(tests, {"q": shown}), target, as_typed=True)
     log.info("%s: q-values with %s; %d are at most 0.05", target, how, (q <= 0.05).sum())
 

@@ -23,6 +23,7 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--log10", is_flag=True, help="The column holds -log10 p.")
     @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Keep these rows only.")
     @click.option("--encoding", metavar="NAME", help="Of the text.  [default: utf-8]")
+    @click.option("--total", type=int, metavar="M", help="The tests, if the file has the smallest.")
     @functools.wraps(command)
     def with_options(file: str, column: str | None, **rest: Any) -> None:
         from mcflow.readers.p_values import read_tests

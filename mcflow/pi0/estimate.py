@@ -17,6 +17,7 @@ from mcflow.pi0 import ESTIMATORS, build
 from mcflow.pi0.base import Estimator, PValues
 
 SHORT = 100
+MOST_PADDED = 10**8
 _TIE_SAMPLE = 512  # enough to see any ties that matter, at a cost that does not grow with n
 
 
@@ -71,9 +72,10 @@ def with_options(entry: Any, options: dict[str, Any]) -> Any:
 
 
 class PValueList:
-    """A user's p-values, checked once for any number of estimators."""
+    """A user's p-values, checked once for any number of estimators. If they are the smallest of a
+    `total`, the others count as 1."""
 
-    def __init__(self, p: Any) -> None:
+    def __init__(self, p: Any, total: int | None = None) -> None:
         values = p if type(p) is np.ndarray and p.dtype == float else checked_p_values(p)
         if values.size and values.size != max(values.shape, default=1):
             raise InputError(f"p has shape {values.shape}; give one list of p-values")
@@ -85,8 +87,13 @@ class PValueList:
             self.largest = float(values.max(initial=0))
         if not values.size:
             raise InputError("there are no p-values" + (": all are missing" * bool(self.missing)))
-        self.batch = PValues(values[None])
-        self.doubts = _doubts(values)
+        if total is not None and not values.size <= total <= MOST_PADDED:
+            raise InputError(
+                f"total = {total:,}: should be from {values.size:,} to {MOST_PADDED:,}"
+            )
+        unseen = total - values.size if total else 0
+        self.is_partial, self.doubts = unseen > 0, [] if unseen else _doubts(values)
+        self.batch = PValues((np.append(values, np.ones(unseen)) if unseen else values)[None])
 
     def estimate(self, entry: Any) -> Pi0Estimate:
         label, estimator = _built_in(entry) if isinstance(entry, str) else _prepare(entry)
@@ -100,6 +107,7 @@ class PValueList:
         value = min(unclipped, 1.0) if unclipped > 0 else 1.0
         # Nulls alone would leave such a gap below 1 once in a million lists.
         truncated = self.largest < 0.95 or (1 - self.largest) * n * value > 14
+        truncated &= not self.is_partial
         if truncated:
             doubts.append(
                 f"the list looks truncated: its largest p-value is {self.largest:.4g}, and an"

@@ -14,12 +14,11 @@ from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values, like
-from mcflow.pi0.estimate import Pi0Warning, is_surely_truncated
+from mcflow.pi0.estimate import MOST_PADDED, Pi0Warning, is_surely_truncated
 from mcflow.procedures import build
 from mcflow.procedures.adaptive import AdaptiveBH
 from mcflow.procedures.stepwise import Stepwise, bh
 
-MOST_PADDED = 10**8
 BATCH = 2**15
 """Values adjusted at a time, so that the work stays in the processor's cache."""
 

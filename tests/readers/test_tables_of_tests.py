@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import subprocess
 
 import networkx as nx
@@ -186,6 +187,14 @@ def test_no_adjusted_value_is_below_its_own_and_a_total_is_as_ones(p, procedure,
     found = mcflow.adjust(np.array(p), procedure, total=len(p) + more)
     assert (found >= p).all()
     assert_allclose(found, mcflow.adjust(p + [1.0] * more, procedure)[: len(p)], rtol=1e-14)
+
+
+def test_pi0_of_the_smallest_of_a_total():
+    p = np.sort(np.random.default_rng(0).random(2000) ** 2)
+    result = run("\n".join(map(str, p[:600])), "--total 2000 --qvalues q.csv --json", command="pi0")
+    assert json.loads(result.stdout)["value"] == pytest.approx(0.7 / (1 - p[599]))
+    assert "warning" not in result.stderr
+    assert_allclose(pd.read_csv("q.csv").q[:100], mcflow.qvalues(p)[:100])
 
 
 def test_one_column_is_one_family():
