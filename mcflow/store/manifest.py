@@ -8,13 +8,14 @@ from functools import cache
 from typing import Annotated, Any, Literal, NotRequired
 
 import numpy as np
-from pydantic import AfterValidator, PositiveInt, TypeAdapter
+from pydantic import AfterValidator, Field, PositiveInt, TypeAdapter
 from typing_extensions import TypedDict
 
 from mcflow.errors import InputError
 from mcflow.store.location import Location, StoreError
 
 FORMAT = 2
+_SUMS_A_ROW = 9
 PRIVATE = "_mcflow"
 ROOT = "zarr.json"
 JOURNAL = "journal.jsonl"
@@ -31,6 +32,7 @@ def _inside(path: str) -> str:
 
 class _Axis(TypedDict):
     labels: list[bool | int | float | str]
+    is_dimension: bool
 
 
 class _Spec(TypedDict):
@@ -69,7 +71,7 @@ class _Shape(TypedDict):
 
 
 class _ShapeOfFormat2(_Shape):
-    metrics: dict[str, list[str]]
+    metrics: Annotated[dict[str, list[Annotated[str, Field(pattern=r"^\S")]]], Field(min_length=1)]
     identities: dict[str, dict[str, _Identity]]
     stages: list[Annotated[str, AfterValidator(_inside)]]
     noise: str
@@ -79,6 +81,23 @@ class _ShapeOfFormat2(_Shape):
 @cache
 def _shape(version: int) -> TypeAdapter[Any]:
     return TypeAdapter(_Shape if version == 1 else _ShapeOfFormat2)
+
+
+def _is_consistent(manifest: Manifest) -> bool:
+    methods = {name: len(axis["labels"]) for name, axis in manifest["method_axes"].items()}
+    columns = methods.get("procedure", 0) * methods.get("alpha", 0) + methods.get("estimator", 0)
+    axes = manifest["model_axes"].values()
+    sizes = [len(axis["labels"]) for axis in axes if axis["is_dimension"]]
+    expected = [*sizes, columns, _SUMS_A_ROW if "noise" in manifest else manifest["shape"][-1]]
+    if metrics := manifest.get("metrics"):
+        expected.insert(-1, max(map(len, metrics.values())))
+        if metrics.keys() != methods.keys() - {"alpha"} or len(manifest["fixed"]) > 3:
+            return False
+    return (
+        manifest["shape"] == expected
+        and len(manifest["chunks"]) == len(sizes)
+        and any(name.endswith("replicates") for name in manifest["arrays"])
+    )
 
 
 def as_attributes(manifest: Manifest) -> dict[str, Any]:
@@ -95,6 +114,8 @@ def from_attributes(attributes: dict[str, Any]) -> Manifest:
         raise ValueError("the manifest does not match its checksum")
     manifest = json.loads(attributes["mcflow"])
     _shape(attributes["mcflow_format"]).validate_python(manifest, strict=True)
+    if not _is_consistent(manifest):
+        raise ValueError("the manifest contradicts itself")
     return manifest | {"format": attributes["mcflow_format"]}
 
 
@@ -104,7 +125,7 @@ def read_manifest(location: Location, key: str = ROOT) -> Manifest | None:
         return from_attributes(json.loads(location.read(key) or b"")["attributes"])
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         return None
 
 
