@@ -22,7 +22,7 @@ def running_jobs():
 
 
 def test_a_sweep_outlives_a_cancelled_job(slurm, tmp_path, run_sweep):
-    keys, store = spec({"m": 1000}, replicates=8_000_000), tmp_path / "cube"
+    keys, store = spec({"m": 1000}, replicates=60_000_000), tmp_path / "cube"
     cluster = saved({**SLURM, "log_directory": str(tmp_path)}, tmp_path / "slurm.toml")
     driver = start("run", saved(keys, tmp_path / "spec.toml"), "-o", store, "--cluster", cluster)
     try:

@@ -47,7 +47,7 @@ def test_a_signal_saves_the_work_and_exits_cleanly(number, tmp_path, run_sweep, 
 
 
 def test_workers_may_be_killed(tmp_path, run_sweep):
-    keys, victims = spec({"m": 1000}, replicates=1_500_000), []
+    keys, victims = spec({"m": 1000}, replicates=8_000_000), []
 
     def kill_twice(client):
         while len(victims) < 2:
