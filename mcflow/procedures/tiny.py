@@ -18,6 +18,8 @@ def adjusted_logs(
     Near 0 an adjusted value is a multiple of a p-value of about its own size. So each window of
     decades is moved to where floats reach, with the others pressed together on either side.
     """
+    if not places.size:
+        return logs
     with np.errstate(divide="ignore"):
         every = np.log10(p)
     every[places], found, tops = logs, logs.copy(), np.ceil(logs / _WINDOW) * _WINDOW
