@@ -1,6 +1,6 @@
-"""Graphs from recordings beside TestCor's ApplyFwerCor, and the reader beside pandas.
+"""Graphs from recordings beside TestCor, of groups beside nilearn, and the reader beside pandas.
 
-python -m benchmarks.graphs [testcor | large | files]
+python -m benchmarks.graphs [testcor | large | group | files]
 """
 
 import resource
@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from benchmarks.timing import best_time
 from mcflow.models.time_series import TimeSeries
 from mcflow.randomness import Block
 from mcflow.readers import read_p_values, read_series
+from mcflow.statistics import correlation_matrix, upper
 
 PEERS = {"maxt_stepdown": "MaxTinfty", "romano_wolf_stepdown": "BootRW"}
 R_CODE = """
@@ -68,6 +70,27 @@ def large(_: Path) -> None:
     print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10:.0f} MiB")
 
 
+def group(_: Path) -> None:
+    """Ours starts from the series; nilearn is handed the subjects' correlations."""
+    rng = np.random.default_rng(0)
+    series, groups, age = (
+        rng.normal(size=(100, 200, 200)),
+        np.arange(100) >= 60,
+        rng.normal(size=100),
+    )
+    mcflow.infer_group(series[:, :, :5], groups, age)  # compiles
+    ours = best_time(partial(mcflow.infer_group, series, groups, age), 2)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10
+    print(f"100 subjects x 200 regions, 10,000 draws: {ours:.2f} s, {peak:.0f} MiB", flush=True)
+    if find_spec("nilearn"):
+        from nilearn.mass_univariate import permuted_ols
+
+        z = np.arctanh(upper(correlation_matrix(series)))
+        job = partial(permuted_ols, 1.0 * groups[:, None], z, age[:, None], n_perm=10_000)
+        theirs = best_time(job, 1)
+        print(f"nilearn's permuted_ols {theirs:.1f} s, {theirs / ours:.0f}x")
+
+
 def files(folder: Path) -> None:
     """pandas needs no detection here: the files are in its default layout."""
     path = folder / "table.csv"
@@ -87,6 +110,6 @@ def files(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        for part in testcor, large, files:
+        for part in testcor, large, group, files:
             if part.__name__ in sys.argv or len(sys.argv) == 1:
                 part(Path(folder))

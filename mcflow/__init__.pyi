@@ -14,6 +14,7 @@ from .errors import InputError as InputError
 from .errors import McflowError as McflowError
 from .graphs import example_recording as example_recording
 from .graphs import infer_graph as infer_graph
+from .graphs import infer_group as infer_group
 from .pi0.estimate import estimate_pi0 as estimate_pi0
 from .plugins.asking import each_replicate as each_replicate
 from .procedures.adjust import adjust as adjust

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Needs = frozenset[str]
 """What a method takes beyond p-values: parameters such as "sigma" and "rng", and null draws."""
 
-NULL_DRAWS: Needs = frozenset({"oracle", "estimated", "bootstrap"})
+NULL_DRAWS: Needs = frozenset({"oracle", "estimated", "bootstrap", "permutation"})
 
 
 class Steps(NamedTuple):

@@ -116,8 +116,15 @@ def report(store: str, page: Path, force: bool) -> None:
 
 
 def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int) -> None:
+    from mcflow.cube.opening import is_graph
     from mcflow.cube.queries.tables import for_people, groups, tidy, variable
 
+    if is_graph(cube):
+        from mcflow.graphs import edge_table
+
+        pairs = edge_table(cube)
+        _print_rows(pairs.query("significant")[:most] if form == "table" else pairs, form)
+        return
     parts = [names] if names else groups(cube)
     if form == "table":
         for place, part in enumerate(parts):
@@ -133,8 +140,13 @@ def _print_cube(cube: "xr.Dataset", names: tuple[str, ...], form: str, most: int
         return
     import pandas as pd
 
-    table = pd.concat([tidy(cube, part) for part in parts], ignore_index=True)
-    if form == "json":
+    _print_rows(pd.concat([tidy(cube, part) for part in parts], ignore_index=True), form)
+
+
+def _print_rows(table: Any, form: str) -> None:
+    if form == "table":
+        print_table(table)
+    elif form == "json":
         print_json(table.to_dict("records"))
     else:
         from mcflow.writers import to_csv

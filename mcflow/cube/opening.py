@@ -30,7 +30,7 @@ StorePath = str | os.PathLike[str]
 
 
 def open(store: StorePath, chunks: Any = None, *, trust: bool = False) -> xr.Dataset:
-    """The cube of a sweep, finished or not. Values are read when they are first used.
+    """The cube of a graph, or of a sweep, finished or not. Values are read when first used.
 
     With `chunks={}` the variables are Dask arrays. With `trust`, queries may import the plug-ins
     and read the files that a store from elsewhere names.
@@ -40,6 +40,9 @@ def open(store: StorePath, chunks: Any = None, *, trust: bool = False) -> xr.Dat
         manifest, names = read_manifest(location), location.names()
         if manifest is None and JOURNAL in names:
             return _of_journal(location)
+        if manifest is None and {"significant", "source", "region"} <= set(names):
+            graph: Any = location.zarr.with_read_only(True)
+            return xr.open_dataset(graph, engine="zarr", chunks=chunks, consolidated=False)
         if PRIVATE not in names:
             hint = ", but a copy of a cube; open it with xarray" if manifest else ""
             raise InputError(f"{location.name} is not an mcflow store{hint}")
@@ -99,7 +102,13 @@ def remembering(cube: xr.Dataset, sweep: "Sweep") -> xr.Dataset:
     return cube
 
 
+def is_graph(cube: xr.Dataset) -> bool:
+    return "edge" in cube.dims and "significant" in cube
+
+
 def manifest_of(cube: xr.Dataset) -> dict[str, Any]:
+    if is_graph(cube):
+        raise InputError("this is a graph, not a sweep; see `mcflow.graphs`, `show` and `report`")
     if cube.attrs.get("mcflow_format") == 1 and "mcflow" not in cube.attrs:
         raise InputError(
             "this probe is a journal of format 1; run its command again to make it a cube"

@@ -5,23 +5,26 @@ from typing import Any
 
 import numpy as np
 
-from mcflow.arrays import Floats
 from mcflow.errors import InputError
-from mcflow.graphs.analysis import analyse, varying
+from mcflow.graphs.analysis import analyse, testable
 from mcflow.graphs.settings import GraphSettings
 from mcflow.metrics.binomial import clopper_pearson
 from mcflow.randomness import stream
+from mcflow.statistics import standardise
+from mcflow.statistics.series.cleaning import Run
 from mcflow.statistics.series.surrogates import with_random_phases
 
 
-def null_check(series: Floats, settings: GraphSettings) -> dict[str, Any]:
+def null_check(runs: list[Run], settings: GraphSettings) -> dict[str, Any]:
     """How often surrogates get a false edge, with Clopper and Pearson's 95% interval."""
-    standard, count = varying(series)[0], settings.surrogates
+    runs, count = testable(runs, settings.test)[0], settings.surrogates
     rng = stream(settings.seed, "surrogates")
-    false_edges = [
-        np.nansum(analyse(with_random_phases(standard, rng), settings, f"surrogate {k}").found())
-        for k in range(count)
-    ]
+    false_edges = []
+    for k in range(count):
+        copies = [
+            run.part(slice(None), with_random_phases(standardise(run.series), rng)) for run in runs
+        ]
+        false_edges.append(np.nansum(analyse(copies, settings, f"surrogate {k}").found()))
     hits = np.count_nonzero(false_edges)
     low, high = clopper_pearson(hits, count, 0.025)
     return {
@@ -32,17 +35,21 @@ def null_check(series: Floats, settings: GraphSettings) -> dict[str, Any]:
     }
 
 
-def window_bootstrap(series: Floats, settings: GraphSettings) -> dict[str, Any]:
+def window_bootstrap(runs: list[Run], settings: GraphSettings) -> dict[str, Any]:
     """The share of pairs that are edges in overlapping windows (Roux 2018, Tables 6.2 and 6.3)."""
-    n, length = len(series), settings.window or 0
+    if len(runs) > 1:
+        raise InputError("'window' slides along one run; give the runs one at a time")
+    (n, d), length = runs[0].series.shape, settings.window or 0
     if length >= n:
         raise InputError(f"window = {length}: it must be shorter than the {n} time points")
     starts = np.linspace(0, n - length, min(settings.windows, n - length + 1)).round().astype(int)
     shares = []
-    found, tested = np.zeros((2, math.comb(series.shape[1], 2)))
+    found, tested = np.zeros((2, math.comb(d, 2)))
     for start in starts:
         try:
-            edges = analyse(series[start : start + length], settings, f"window {start}").found()
+            edges = analyse(
+                [runs[0].part(slice(start, start + length))], settings, f"window {start}"
+            ).found()
         except InputError as error:
             raise InputError(f"window = {length}, from time point {start + 1}: {error}") from None
         shares.append(np.nanmean(edges))

@@ -1,5 +1,6 @@
 """An inferred graph as a table, a matrix or a networkx graph."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,17 @@ from mcflow.writers import for_xml
 if TYPE_CHECKING:
     import networkx as nx
 
-_COLUMNS = ["source", "target", "r", "statistic", "p", "p_adjusted", "significant", "stability"]
+_COLUMNS = [
+    "source",
+    "target",
+    "r",
+    "statistic",
+    "p",
+    "p_adjusted",
+    "significant",
+    "stability",
+    "n_effective",
+]
 
 
 def edge_table(graph: xr.Dataset) -> pd.DataFrame:
@@ -50,6 +61,9 @@ def to_networkx(graph: xr.Dataset) -> "nx.Graph":
     network = nx.Graph(**{key: for_xml(value) for key, value in graph.attrs.items()})
     for region, is_testable in zip(graph.indexes["region"], graph["testable"].values, strict=True):
         network.add_node(for_xml(region), testable=bool(is_testable))
+    for name in {"label", "network", "x", "y", "z"} & set(graph.coords):
+        values = map(for_xml, graph[name].values.tolist())
+        nx.set_node_attributes(network, dict(zip(network, values, strict=True)), name)
     table = edge_table(graph).query("significant").drop(columns="significant")
     network.add_edges_from(
         (for_xml(row.pop("source")), for_xml(row.pop("target")), row)
@@ -61,12 +75,45 @@ def to_networkx(graph: xr.Dataset) -> "nx.Graph":
 def summary(graph: xr.Dataset) -> str:
     """One line: what was found, and how."""
     graph = _of_one_subject(graph)
-    how = ["{procedure} at alpha = {alpha:g}", "{correlation} correlations", "{rows} rows"]
+    how = ["{procedure} at alpha = {alpha:g}", "{correlation} correlations"]
+    how.append("{contrast}" if "contrast" in graph.attrs else "{rows} rows")
+    how += ["one-sided"] * ("sided" in graph.attrs)
     if "wavelet_scale" in graph.attrs:
         band = " ({low_hz:.3g} to {high_hz:.3g} Hz)" if "low_hz" in graph.attrs else ""
         how.append("wavelet scale {wavelet_scale}" + band)
     found = f"{int(graph['edges']):,} edges among {int(graph['tests']):,} pairs"
     return f"{found}: {', '.join(how).format_map(graph.attrs)}"
+
+
+def overall(graph: xr.Dataset) -> pd.DataFrame:
+    """A row for each subject, of the variables that have one value for it."""
+    single = graph.drop_dims(["edge", "region", "window", "procedure", "level"], errors="ignore")
+    single["regions"] = graph["testable"].sum("region")
+    single["n_effective"] = graph["n_effective"].median("edge").round(1)
+    for name in graph.indexes.get("procedure", [])[1:]:
+        single[f"edges_{name}"] = graph["edges_by_procedure"].sel(procedure=name, drop=True)
+    if "subject" in single.dims:
+        return single.to_dataframe().reset_index()
+    return single.drop_vars("subject", errors="ignore").expand_dims("subject").to_dataframe()
+
+
+def strongest(graph: xr.Dataset, counts: int | Sequence[int]) -> pd.DataFrame:
+    """For each k, how many of the k pairs of largest |r| are edges (Roux 2018, 6.2.3).
+
+    Studies often keep a fixed number of edges. Those that are not `detected` may be noise.
+    """
+    graph, rows = _of_one_subject(graph), []
+    for k in np.atleast_1d(counts).tolist():
+        chosen = graph.isel(edge=strongest_pairs(graph, k))
+        rows.append((k, int(chosen["significant"].sum()), float(abs(chosen["r"]).min())))
+    return pd.DataFrame(rows, columns=["k", "detected", "least_r"])
+
+
+def strongest_pairs(graph: xr.Dataset, k: int) -> np.ndarray:
+    if not isinstance(k, int) or not 1 <= k <= graph["tests"]:
+        raise InputError(f"strongest = {k}: it must be from 1 to the {int(graph['tests']):,} pairs")
+    r = graph["r"].to_numpy()
+    return np.argsort(-(r if "sided" in graph.attrs else np.abs(r)), kind="stable")[:k]
 
 
 def _of_one_subject(graph: xr.Dataset) -> xr.Dataset:

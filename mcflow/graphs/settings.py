@@ -1,7 +1,7 @@
 """How a recording is to be analysed."""
 
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,7 +9,7 @@ from mcflow import procedures
 from mcflow.contracts import NULL_DRAWS, Procedure
 from mcflow.errors import InputError, unknown
 from mcflow.inputs import defaults
-from mcflow.inputs.record import Count, Integer, Level, Real, Record
+from mcflow.inputs.record import Count, Integer, Level, Listed, Real, Record
 from mcflow.statistics import STATISTICS
 from mcflow.statistics.series import wavelets
 from mcflow.statistics.series.series_test import SeriesTest
@@ -21,6 +21,22 @@ class GraphSettings(Record):
     alpha: Level = defaults.ALPHA
     procedure: Any = defaults.GRAPH_PROCEDURE
     """Any FWER or FDR procedure. Holm's holds under any dependence, and draws nothing."""
+    beside: Listed[Any] = ()
+    """Other procedures, whose numbers of edges are counted too."""
+    sided: Literal["one", "two"] = "two"
+    """"one" looks for positive correlations only."""
+    confound_columns: Listed[str] = ()
+    """Names, patterns such as "cosine*", or sets of fMRIPrep's such as "36P"."""
+    max_motion: Annotated[Real, Field(gt=0)] | None = None
+    """Censor frames whose framewise displacement is above this, in mm."""
+    detrend: Annotated[int, Field(ge=0, le=20)] = 0
+    """The degree of a polynomial trend to regress out."""
+    regressed: Annotated[Integer, Field(ge=0)] | None = None
+    """How many confounds were regressed out elsewhere; 0 says that none were."""
+    encoding: str | None = None
+    """Of the tables of confounds."""
+    whiten: bool = True
+    """Weigh all frequencies alike. Without it, the test is of the correlation at lag 0."""
     partial: bool = False
     """Test each pair given all other regions."""
     independent: bool = False
@@ -52,19 +68,25 @@ class GraphSettings(Record):
             raise InputError("give 'band' or 'wavelet_scale', not both")
         if not self.test.wavelet_scale and self.wavelet != wavelets.WAVELET:
             raise InputError("'wavelet' needs 'wavelet_scale' or 'band'")
-        if self.method.needs & {"oracle", "sigma"}:
-            raise InputError(f"'{self.label}' needs the true correlations; use 'maxt_stepdown'")
-        if self.method.adjusted is None:
-            raise InputError(f"'{self.label}' has no adjusted(evidence) method")
-        if self.method.needs & NULL_DRAWS and self.alpha * (1 + self.resamples) < 1:
-            raise InputError(
-                f"resamples = {self.resamples} is too few to reach alpha = {self.alpha}"
-            )
+        for label, method in self.methods.items():
+            if method.needs & {"oracle", "sigma"}:
+                raise InputError(f"'{label}' needs the true correlations; use 'maxt_stepdown'")
+            if method.adjusted is None:
+                raise InputError(f"'{label}' has no adjusted(evidence) method")
+            if method.needs & NULL_DRAWS and self.alpha * (1 + self.resamples) < 1:
+                raise InputError(
+                    f"resamples = {self.resamples} is too few to reach alpha = {self.alpha}"
+                )
         return self
 
     @cached_property
+    def methods(self) -> dict[str, Procedure]:
+        entries = self.procedure, *self.beside
+        return {procedures.PROCEDURES.label(entry): procedures.build(entry) for entry in entries}
+
+    @property
     def method(self) -> Procedure:
-        return procedures.build(self.procedure)
+        return self.methods[self.label]
 
     @property
     def label(self) -> str:
@@ -78,7 +100,8 @@ class GraphSettings(Record):
                 raise InputError("'band' needs 'tr', the seconds between time points")
             scale = wavelets.scale_of_band(*self.band, self.tr)
         statistic = self.statistic or "fisher"
-        return SeriesTest(self.partial, scale, self.wavelet, self.independent, statistic)
+        options = self.independent, statistic, self.sided == "two", self.whiten
+        return SeriesTest(self.partial, scale, self.wavelet, *options)
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -89,13 +112,15 @@ class GraphSettings(Record):
             "correlation": "partial" if self.partial else "plain",
             "rows": "independent" if self.independent else "autocorrelated",
         }
+        if self.sided == "one":
+            record["sided"] = "one"
         if self.independent:
             record["statistic"] = self.test.statistic
         if scale := self.test.wavelet_scale:
             record |= {"wavelet": self.wavelet, "wavelet_scale": scale}
             if self.tr:
                 record["low_hz"], record["high_hz"] = wavelets.octave(scale, self.tr)
-        if self.method.needs & NULL_DRAWS:
+        if any(method.needs & NULL_DRAWS for method in self.methods.values()):
             record["resamples"] = self.resamples
         if self.window:
             record["window_length"] = self.window

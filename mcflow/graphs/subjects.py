@@ -1,53 +1,32 @@
-"""One file's graph as a task, and many such graphs as one cube."""
+"""One subject's graph as a task, and many such graphs as one cube."""
 
-import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from mcflow.errors import InputError
 from mcflow.graphs.infer import coordinates, infer_graph
-from mcflow.readers import read_series
-from mcflow.readers.table import File, naming
+from mcflow.graphs.study import Study, Subject, common_regions
+from mcflow.readers.table import naming
 from mcflow.statistics import pairs
 
 
-def graph_of_file(path: File, reading: Mapping[str, Any], options: Mapping[str, Any]) -> xr.Dataset:
-    series = read_series(path, **reading)
-    with naming(path):
-        return infer_graph(series, **options).assign(
-            regions_in=np.array(series.attrs["regions_in"], object)
-        )
-
-
-def subject_names(paths: Sequence[File]) -> list[str]:
-    """What tells the files apart: their paths below the common folder, without the suffixes."""
-    full = [Path(path).absolute() for path in paths]
-    if len(set(full)) < len(full):
-        raise InputError(f"the file {max(full, key=full.count)} is given twice")
-    root = os.path.commonpath([path.parent for path in full])
-    below = [path.relative_to(root) for path in full]
-    bare = [path.with_name(path.name.removesuffix(".gz")).with_suffix("") for path in below]
-    return [path.as_posix() for path in (bare if len(set(bare)) == len(bare) else below)]
+def graph_of(subject: Subject, study: Study, options: Mapping[str, Any]) -> xr.Dataset:
+    runs, confounds = study.read(subject)
+    options = {"encoding": study.reading.get("encoding"), **options}
+    if options.get("censor") is not None:
+        options["censor"] = [options["censor"]] * len(runs)
+    with naming(runs[0].attrs["file"] if len(runs) == 1 else subject.name):
+        graph = infer_graph(runs, confounds=confounds, **options)
+    return graph.assign(regions_in=np.array(runs[0].attrs["regions_in"], object))
 
 
 def stack(graphs: Mapping[str, xr.Dataset]) -> xr.Dataset:
     """Regions are matched by name; one that a subject lacks is untestable for that subject."""
-    regions = list(dict.fromkeys(name for g in graphs.values() for name in g.indexes["region"]))
-    first = next(iter(graphs))
-    for subject, graph in graphs.items():
-        theirs = graph.indexes["region"]
-        by_position = list(theirs) == [str(k + 1) for k in range(len(theirs))]
-        shared = theirs.isin(graphs[first].indexes["region"]).sum()
-        if shared < 2 or (by_position and len(theirs) < len(regions)):
-            other = first if shared < 2 else max(graphs, key=lambda s: graphs[s].sizes["region"])
-            raise InputError(
-                f"the {len(theirs)} regions of {subject} cannot be matched with the "
-                f"{graphs[other].sizes['region']} of {other}; give the files the same names"
-            )
+    regions = common_regions(
+        {name: list(graph.indexes["region"]) for name, graph in graphs.items()}
+    )
     windows = max(graph.sizes.get("window", 0) for graph in graphs.values())
     aligned = [_aligned(graph, regions, windows) for graph in graphs.values()]
     cube = xr.concat(aligned, "subject", data_vars="all", coords="minimal", compat="override")

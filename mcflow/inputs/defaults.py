@@ -14,6 +14,8 @@ PROBE_RISK = 0.001
 """The chance that a verdict's violation is false; also that its ceiling is."""
 
 GRAPH_PROCEDURE = "holm"
+GROUP_PROCEDURE = "westfall_young_stepdown"
+GROUP_RESAMPLES = 10_000
 WAVELET = "sym4"
 WINDOWS = 50
 

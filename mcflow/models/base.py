@@ -34,6 +34,8 @@ class Model(Record):
     heavy set-up belongs in a cached property.
     """
 
+    revision: ClassVar[int] = 0
+    """Raise it when the same keys come to mean another law, so that no store blends the two."""
     vectors: ClassVar[frozenset[str]] = frozenset()
     """Keys whose list is one value, not an axis."""
     nulls: ClassVar[frozenset[str]] = frozenset()

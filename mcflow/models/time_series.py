@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import fft, signal
 
-from mcflow.arrays import Floats
+from mcflow.arrays import Bools, Floats
 from mcflow.contracts import Method
 from mcflow.errors import InputError
 from mcflow.inputs.record import Array, Correlation, Count, Integer, Real, Share
@@ -17,8 +17,9 @@ from mcflow.models.base import Model, Sample
 from mcflow.models.correlation import MOST_VALUES, MOST_VARIABLES, CorrelationModel
 from mcflow.models.correlation_graphs import Shape
 from mcflow.randomness import Block
-from mcflow.statistics import draw_keys, standardise
+from mcflow.statistics import draw_keys, standardise, upper
 from mcflow.statistics.series import wavelets
+from mcflow.statistics.series.cleaning import Run, basis_of, without
 from mcflow.statistics.series.series_test import SeriesTest
 from mcflow.statistics.series.surrogates import shifted_apart
 
@@ -40,6 +41,7 @@ _STRETCH = 4
 """Series are cut from a periodic one this many times longer, so that their ends do not meet."""
 _BURST = 10
 _ORDER = 5
+_SMOOTH = 0.95
 
 
 class TimeSeries(Model):
@@ -47,6 +49,7 @@ class TimeSeries(Model):
 
     nulls: ClassVar[frozenset[str]] = frozenset({"estimated", "bootstrap"})
     file_keys: ClassVar = {"recording": "series"}
+    revision: ClassVar = 1
 
     d: Annotated[Integer, Field(ge=2, le=MOST_VARIABLES)]
     """The number of regions."""
@@ -67,6 +70,17 @@ class TimeSeries(Model):
     low: Frequency = 0.02
     high: Frequency = 0.16
     """The pass band, in cycles per time point: 0.01 to 0.08 Hz at 2 s between points."""
+    filter: Literal["none", "high_pass", "low_pass", "band_pass", "ideal"] = "none"
+    """Run over the series before any regression: Butterworth's both ways, or an ideal band-pass."""
+    confounds: Annotated[Integer, Field(ge=0, le=1000)] = 0
+    """How many are regressed out of every region."""
+    confound_process: Literal["white", "smooth", "spiky"] = "white"
+    contamination: Annotated[Real, Field(ge=0, le=100)] = 0.0
+    """The standard deviation of the confounds' part of each series, over that of its own part."""
+    censored: Annotated[Real, Field(ge=0, le=0.5)] = 0.0
+    """The share of the frames that are left out, after the filter."""
+    declared: Literal["nothing", "count", "confounds"] = "nothing"
+    """What the test is told: nothing, how many confounds were regressed out, or the confounds."""
     graph: Shape = "independent"
     density: Share = 0.2
     between: Share = 0.01
@@ -83,6 +97,8 @@ class TimeSeries(Model):
     """0 tests the series themselves."""
     independent: bool = False
     """Take the rows as independent, as the thesis's formulas do."""
+    whiten: bool = True
+    sided: Literal["one", "two"] = "two"
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
@@ -90,8 +106,15 @@ class TimeSeries(Model):
             raise InputError(f"n = {self.n}: n d may be at most {MOST_VALUES // _STRETCH:,}")
         if (self.high - self.low) * self.n < 1:
             raise InputError(f"the band from low = {self.low} to high = {self.high} is below 1 / n")
-        if self.process == "filtered" and not (self.low > 0 and self.high < 0.5 and self.n >= 40):
-            raise InputError("the process 'filtered' needs low > 0, high < 0.5 and n >= 40")
+        is_butterworth = self.process == "filtered" or self.filter.endswith("_pass")
+        if is_butterworth and not (self.low > 0 and self.high < 0.5 and self.n >= 40):
+            raise InputError("a Butterworth filter needs low > 0, high < 0.5 and n >= 40")
+        kept = self.n - round(self.censored * self.n)
+        free = min(kept, 2 * (self.high - self.low) * self.n) if self.filter == "ideal" else kept
+        if self.confounds and self.confounds > free - 4:
+            raise InputError(
+                f"confounds = {self.confounds}: the series have only {free:.0f} dimensions"
+            )
         if self.process == "recording":
             if self.recording is None or self.recording.ndim != 2:
                 raise InputError("the process 'recording' needs the key 'recording_file'")
@@ -101,16 +124,30 @@ class TimeSeries(Model):
                 )
             if not (np.ptp(self.recording, axis=0) > 0).all():
                 raise InputError("the recording has a flat region or a missing cell")
-        self.test.row_count(self.n)
+        self.test.row_count(kept)
         self._links  # noqa: B018 - validates the graph
         return self
 
     def check(self, methods: Sequence[Method]) -> None:
-        self.test.check_rank(self.test.rows(self.series(Block(self.seed, 0, 1))[0]))
+        self.test.check(self.test.prepare(self.runs(Block(self.seed, 0, 1))[0]))
+
+    @property
+    def ignored(self) -> set[str]:
+        return (
+            set()
+            if self.confounds
+            else {"confound_process", "contamination"} & self.model_fields_set
+        )
 
     @cached_property
     def test(self) -> SeriesTest:
-        return SeriesTest(self.partial, self.wavelet_scale, independent=self.independent)
+        return SeriesTest(
+            self.partial,
+            self.wavelet_scale,
+            whiten=self.whiten,
+            independent=self.independent,
+            two_sided=self.sided == "two",
+        )
 
     @cached_property
     def _links(self) -> CorrelationModel:
@@ -130,9 +167,62 @@ class TimeSeries(Model):
         return 2 ** max(0, int(math.log2(2**17 / (max(self.n, self.d) * self.d))))
 
     def sample(self, block: Block) -> Sample:
-        rows = self.test.rows(self.series(block))
+        batch = [self.test.prepare(run) for run in self.runs(block)]
         keys = draw_keys(block.rng("resampling"), 2 * block.replicates).reshape(-1, 2)
-        return Sample(self.test.edges(rows, keys, block.resamples).evidence, self._links.is_null)
+        return Sample(self.test.edges(batch, keys, block.resamples).evidence, self._is_null)
+
+    @cached_property
+    def _is_null(self) -> Bools:
+        """Sources of unlike spectra cancel at lag 0 only, so to a whitening test a pair that
+        shares any of them is linked."""
+        is_whitened = self.whiten and not self.independent and not self.wavelet_scale
+        if not is_whitened or self.process not in ("mixed", "recording"):
+            return self._links.is_null
+        loadings = np.abs(np.linalg.inv(self._mixing).T if self.partial else self._mixing)
+        is_apart = upper(loadings @ loadings.T) < 1e-9
+        return self._links.is_null & (is_apart | (upper(self._links.truth) != 0))
+
+    def runs(self, block: Block) -> list[Run]:
+        """Each replicate, cleaned as far as the test does not do that itself."""
+        series, confounds = self.series(block), self._confounds(block)
+        if self.contamination and self.confounds:
+            part = confounds @ block.normals("loadings", self.confounds, self.d)
+            scale = series.std(axis=1, keepdims=True) / part.std(axis=1, keepdims=True)
+            series = series + self.contamination * scale * part
+        series, alike = self._filtered(series, self.filter), self._filtered(confounds, self.filter)
+        lots = block.rng("censoring", self.n).random((block.replicates, self.n))
+        runs = []
+        for k, order in enumerate(lots.argsort(axis=1)):
+            frames = np.sort(order[round(self.censored * self.n) :])
+            kept = series[k, frames]
+            if self.declared == "confounds":
+                runs.append(Run.of(kept, confounds[k, frames], frames, regressed=0))
+                continue
+            if self.confounds:
+                kept = without(basis_of(alike[k, frames]), kept)
+            runs.append(
+                Run.of(kept, regressed=self.confounds if self.declared == "count" else None)
+            )
+        return runs
+
+    def _confounds(self, block: Block) -> Floats:
+        if not self.confounds:
+            return np.zeros((block.replicates, self.n, 0))
+        noise = block.normals("confounds", self.n, self.confounds)
+        if self.confound_process == "smooth":
+            return signal.lfilter([1], [1, -_SMOOTH], noise, axis=1)
+        return noise**5 if self.confound_process == "spiky" else noise
+
+    def _filtered(self, columns: Floats, name: str) -> Floats:
+        if name == "none" or not columns.size:
+            return columns
+        if name == "ideal":
+            frequency = fft.rfftfreq(self.n)[:, None]
+            is_passed = (self.low <= frequency) & (frequency <= self.high)
+            return fft.irfft(fft.rfft(columns, axis=1) * is_passed, self.n, axis=1)
+        cutoffs = {"high_pass": self.low, "low_pass": self.high}.get(name, (self.low, self.high))
+        sections = signal.butter(_ORDER, cutoffs, name.replace("_", ""), fs=1, output="sos")
+        return signal.sosfiltfilt(sections, columns, axis=1)
 
     def series(self, block: Block) -> Floats:
         """Shape (replicates, n, d): independent sources, mixed to the graph's correlations."""
@@ -168,8 +258,7 @@ class TimeSeries(Model):
         if self.process == "white":
             return block.normals("white", self.n, self.d)
         if self.process == "filtered":
-            sections = signal.butter(_ORDER, (self.low, self.high), "band", fs=1, output="sos")
-            return signal.sosfiltfilt(sections, block.normals("white", self.n, self.d), axis=1)
+            return self._filtered(block.normals("white", self.n, self.d), "band_pass")
         length = _STRETCH * self.n
         shocks: Floats
         if self.process == "spiky":

@@ -3,12 +3,14 @@
 from matplotlib.figure import Figure
 
 from mcflow.plots.conjecture import candidates, frontier
-from mcflow.plots.connectivity import graph
+from mcflow.plots.connectivity import graph, subjects
 from mcflow.plots.curves import fdp_distribution, mse, rate
 from mcflow.plots.maps import heat_map, omega, sigma
+from mcflow.plots.positions import anatomy
 
 __all__ = [
     "Figure",
+    "anatomy",
     "candidates",
     "fdp_distribution",
     "frontier",
@@ -18,4 +20,5 @@ __all__ = [
     "omega",
     "rate",
     "sigma",
+    "subjects",
 ]

@@ -1,4 +1,7 @@
-"""A picture of an inferred graph: its matrix, and its edges round a circle."""
+"""Pictures of inferred graphs: one subject's matrix and edges, and the subjects side by side."""
+
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import xarray as xr
@@ -7,89 +10,171 @@ from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
+from scipy.cluster import hierarchy
 
+from mcflow.errors import InputError
 from mcflow.graphs import summary, to_matrix
-from mcflow.plots.canvas import sheet
+from mcflow.plots.canvas import finish, sheet, style, text
+from mcflow.plots.positions import NEGATIVE, POSITIVE, draw_view, edges_to_draw
+from mcflow.plots.regions import Regions, short_labels
+from mcflow.statistics import pairs
 
-_MOST_LABELS = 120
-_LONGEST_LABEL = 24
-_MOST_CHORDS = 5000
+_MOST_LABELS = 60
+"""Beyond this many, the networks are named, or some of the regions."""
 
 
 def graph(result: xr.Dataset, figure: Figure | None = None) -> np.ndarray:
-    """One subject's result from `infer_graph`."""
-    r, edges = to_matrix(result).to_numpy(), to_matrix(result, edges_only=True).to_numpy()
-    names = [_shortened(name) for name in result.indexes["region"]]
-    text = {"fontsize": min(9, 380 / len(names)), "parse_math": False}
-    names = names if len(names) <= _MOST_LABELS else []
-    figure = sheet(figure, 13, 6.8)
-    left, right = both = figure.subplots(1, 2)
-    image = _matrix(left, r, edges, names, text)
-    _circle(right, edges, result["testable"].to_numpy(), image, names, text)
-    figure.colorbar(image, ax=left, shrink=0.6, label="r")
-    figure.suptitle(summary(result), parse_math=False)
-    return both
+    """One graph's matrix, and its edges: on the atlas's positions, or else round a circle."""
+    title, regions = summary(result), Regions.of(result)
+    figure = sheet(figure, 13, 7)
+    figure.set_layout_engine("constrained", rect=(0.01, 0.03, 0.98, 0.97))
+    halves = figure.subfigures(1, 2, squeeze=False, width_ratios=[8, 7])[0]
+    left, right = (half.subplots() for half in halves)
+    image = _matrix(left, result, regions)
+    drawn, note = edges_to_draw(result)
+    if "x" in result.coords:
+        draw_view(right, result, regions, "xy", drawn)
+    else:
+        _circle(right, result, regions, drawn)
+    right.set_title(note or "Edges: red if positive, blue if negative", fontsize=10)
+    label = "difference in r" if "level" in result.dims else "r"
+    left.figure.colorbar(image, ax=left, shrink=0.5, label=label)
+    figure.suptitle(title, parse_math=False, fontsize=11)
+    return np.array([left, right])
 
 
-def _shortened(name: str) -> str:
-    """Atlases put what tells regions apart at the end."""
-    return name if len(name) <= _LONGEST_LABEL else f"…{name[1 - _LONGEST_LABEL :]}"
+def subjects(cube: xr.Dataset, figure: Figure | None = None) -> Axes:
+    """The share of pairs that are edges, by subject and procedure (Roux 2018, Figure 6.9)."""
+    if "subject" not in cube.dims:
+        raise InputError("this is one graph; `infer_graphs` gives a cube of subjects")
+    alone = cube["edges"].expand_dims(procedure=[cube.attrs["procedure"]])
+    shares = (cube.get("edges_by_procedure", alone) / cube["tests"]).transpose("procedure", ...)
+    count, names = cube.sizes["subject"], shares["procedure"].values.tolist()
+    axes = sheet(figure, np.clip(3 + 0.3 * count, 6.4, 13), 4.2).subplots()
+    for place, name in enumerate(names):
+        at = np.arange(count) + 0.6 * ((place + 0.5) / len(names) - 0.5)
+        look = style(place, names, linestyle="none", markersize=5 if count <= 40 else 3)
+        axes.plot(at, shares[place], gid=text(name), clip_on=False, **look)
+    shown = np.arange(0, count, -(-count // _MOST_LABELS))
+    labels = np.array(short_labels(list(map(str, cube["subject"].values))))[shown]
+    axes.set_xticks(shown, labels, rotation=90, fontsize=8, parse_math=False)
+    axes.set_ylim(bottom=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    return finish([axes], "subject", "share of pairs that are edges", "procedure")
 
 
-def _matrix(
-    axes: Axes, r: np.ndarray, edges: np.ndarray, names: list[str], text: dict
-) -> AxesImage:
-    shown = np.where(np.tri(len(r), k=-1, dtype=bool), r, edges)
-    limit = max(0.1, np.nanmax(np.abs(shown)))
+def _names(regions: Regions) -> tuple[np.ndarray, np.ndarray, dict]:
+    """The places in `regions.order` to name, their names, and the font."""
+    d = len(regions.order)
+    font = {"fontsize": min(8, 270 / d) if d <= _MOST_LABELS else 8, "parse_math": False}
+    if d <= _MOST_LABELS:
+        return np.arange(d), regions.labels[regions.order], font
+    if regions.networks:
+        middles, last = (regions.edges[:-1] + regions.edges[1:] - 1) / 2, -np.inf
+        for k, middle in enumerate(middles):  # small networks' names would overlap
+            last = middles[k] = max(middle, last + d / 42)
+        return middles.clip(max=d - 1), np.array(regions.networks), font
+    counts = np.array(MaxNLocator(30, integer=True, steps=[1, 2, 5, 10]).tick_values(0, d))
+    places = np.clip(counts[counts <= d], 1, d).astype(int) - 1
+    return places, regions.labels[places], font | {"fontsize": 7}
+
+
+def _matrix(axes: Axes, result: xr.Dataset, regions: Regions) -> AxesImage:
+    order, d = np.ix_(regions.order, regions.order), len(regions.order)
+    r, edges = (to_matrix(result, edges_only=only).to_numpy()[order] for only in (False, True))
+    shown = np.where(np.tri(d, k=-1, dtype=bool), r, edges)
     np.fill_diagonal(shown, np.nan)
+    limit = max(0.1, np.nanquantile(np.abs(shown), 1 if d <= _MOST_LABELS else 0.999))
     axes.set_facecolor("0.75")  # shows through the diagonal and the untestable pairs
-    image = axes.imshow(shown, "RdBu_r", vmin=-limit, vmax=limit, interpolation="nearest")
-    if names:
-        axes.set_xticks(range(len(names)), names, rotation=90, **text)
-        axes.set_yticks(range(len(names)), names, **text)
-        axes.tick_params(length=0)
+    image = axes.imshow(
+        shown,
+        "RdBu_r",
+        vmin=-limit,
+        vmax=limit,
+        interpolation="none" if d <= 500 else "antialiased",
+    )
+    places, names, font = _names(regions)
+    axes.set_xticks(places, names, rotation=90, **font)
+    axes.set_yticks(places, names, **font)
+    axes.tick_params(
+        length=2 * (d > _MOST_LABELS and not regions.networks), pad=9 if regions.networks else 2
+    )
+    for start, stop in pairwise(regions.edges - 0.5) if regions.networks else ():
+        strip = {
+            "color": regions.colours[regions.order[round(start + 0.5)]],
+            "clip_on": False,
+            "linewidth": 0,
+        }
+        axes.axhspan(start, stop, -0.02, -0.004, **strip)
+        axes.axvspan(start, stop, -0.02, -0.004, **strip)
+        axes.axhline(stop, color="0.2", linewidth=0.4)
+        axes.axvline(stop, color="0.2", linewidth=0.4)
+    axes.set(xlim=(-0.5, d - 0.5), ylim=(d - 0.5, -0.5))
     axes.set_title("All pairs below the diagonal, edges above", fontsize=10)
     return image
 
 
-def _circle(
-    axes: Axes,
-    edges: np.ndarray,
-    is_testable: np.ndarray,
-    colours: AxesImage,
-    names: list[str],
-    text: dict,
-) -> None:
-    angles = np.pi / 2 - 2 * np.pi * (np.arange(len(edges)) + 0.5) / len(edges)
-    points = np.column_stack([np.cos(angles), np.sin(angles)])
-    pairs = np.argwhere(np.triu(edges))
-    drawn = pairs[np.argsort(np.abs(edges[*pairs.T]))[-_MOST_CHORDS:]]  # the strongest on top
-    curve = [Path.MOVETO, Path.CURVE3, Path.CURVE3]
-    chords = PathCollection(
-        [Path([a, (a + b) / 5, b], curve) for a, b in points[drawn]],
-        facecolors="none",
-        edgecolors=colours.to_rgba(edges[*drawn.T]),
-        linewidths=np.clip(15 / np.sqrt(len(drawn) + 1), 0.3, 1.8),
+def _circle(axes: Axes, result: xr.Dataset, regions: Regions, drawn: np.ndarray) -> None:
+    d, ends = len(regions.order), np.transpose(pairs(len(regions.order)))[drawn[::-1]]
+    if not regions.networks:  # linked regions side by side, or their edges would all cross
+        tree = hierarchy.linkage(2 - np.nan_to_num(result["r"].values), "average")
+        regions = replace(regions, order=hierarchy.leaves_list(tree))
+
+    def point(places: np.ndarray) -> np.ndarray:
+        angles = 2 * np.pi * (places + 0.5) / d
+        return np.column_stack([np.sin(angles), np.cos(angles)])
+
+    points, drawn = point(np.argsort(regions.order)), drawn[::-1]  # the strongest on top
+    curves = [
+        # Neighbours are joined near the rim, which leaves the middle to the long edges.
+        Path(
+            [a, (a + b) / 2 * (0.15 + 0.7 * ((1 + a @ b) / 2) ** 8), b],
+            [Path.MOVETO, Path.CURVE3, Path.CURVE3],
+        )
+        for a, b in points[ends]
+    ]
+    colours = np.where(result["r"].values[drawn] > 0, POSITIVE, NEGATIVE).tolist()
+    width = np.clip(10 / np.sqrt(len(drawn) + 1), 0.5, 1.6)
+    axes.add_collection(
+        PathCollection(curves, facecolors="none", edgecolors=colours, linewidths=width, alpha=0.6)
     )
-    axes.add_collection(chords)
-    fills = np.where(is_testable, "0.2", "white")
+    fills = np.where(result["testable"].values[:, None], regions.colours, 1.0)
     axes.scatter(
         points[:, 0],
         points[:, 1],
-        s=min(30, 1200 / len(points)),
+        s=np.clip(2000 / d, 4, 30),
         c=fills,
-        edgecolors="0.2",
+        edgecolors=regions.colours.tolist(),
+        linewidths=0.5,
         zorder=2,
     )
-    for name, (x, y), degrees in zip(names, 1.05 * points, np.degrees(angles), strict=False):
-        side = (
-            {"ha": "left", "rotation": degrees}
-            if x > 0
-            else {"ha": "right", "rotation": degrees + 180}
+    places, names, font = _names(regions)
+    if d > _MOST_LABELS and not regions.networks:
+        places = _hubs(np.bincount(ends.ravel(), minlength=d)[regions.order])
+        names = regions.labels[regions.order[places]]
+    for name, (x, y) in zip(names, 1.05 * point(places), strict=True):
+        turn = np.degrees(np.arctan2(y, x)) + 180 * (x <= 0)
+        axes.text(
+            x,
+            y,
+            name,
+            ha="left" if x > 0 else "right",
+            va="center",
+            rotation=turn,
+            rotation_mode="anchor",
+            in_layout=False,
+            **font,
         )
-        axes.text(x, y, name, va="center", rotation_mode="anchor", **side, **text)
-    reach = 1.1 + 0.0035 * text["fontsize"] * max(map(len, names), default=0)
+    reach = 1.08 / (1 - 0.0029 * font["fontsize"] * max(map(len, names), default=0))
     axes.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     axes.set_axis_off()
-    if len(drawn) < len(pairs):
-        axes.set_title(f"The {len(drawn):,} strongest edges", fontsize=10)
+
+
+def _hubs(degrees: np.ndarray) -> np.ndarray:
+    """The places round a circle with the most edges, far enough apart to be named."""
+    d, chosen = len(degrees), np.zeros(0, int)
+    for place in np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]:
+        if (np.minimum((chosen - place) % d, (place - chosen) % d) > d / _MOST_LABELS).all():
+            chosen = np.append(chosen, place)
+    return chosen

@@ -9,7 +9,7 @@ _HOMES = {
     "hommel": "hommel",
     "adaptive": "storey bky adaptive_bh bh_2000",
     "resampling": "maxt maxt_stepdown maxt_oracle maxt_oracle_stepdown"
-    " romano_wolf romano_wolf_stepdown",
+    " romano_wolf romano_wolf_stepdown westfall_young westfall_young_stepdown",
     "cai_liu": "lct lct_bootstrap bh_bootstrap",
 }
 PROCEDURES = Catalogue(

@@ -1,7 +1,8 @@
-"""maxT and Romano-Wolf: one single step and one step-down, on any draws from the joint null.
+"""maxT and its kin: one single step and one step-down, on any draws from the joint null.
 
 Methods 5.3, 5.4, 5.7 and 5.8 of Roux (2018). They differ only in the entry of `Evidence.nulls`
-that they read: "oracle", "estimated" or "bootstrap".
+that they read: "oracle", "estimated", "bootstrap" or, for Westfall and Young's (5.2.1),
+"permutation".
 """
 
 from dataclasses import dataclass
@@ -83,3 +84,5 @@ maxt_oracle = MaxT("maxt_oracle", "oracle", stepdown=False)
 maxt_oracle_stepdown = MaxT("maxt_oracle_stepdown", "oracle", stepdown=True)
 romano_wolf = MaxT("romano_wolf", "bootstrap", stepdown=False)
 romano_wolf_stepdown = MaxT("romano_wolf_stepdown", "bootstrap", stepdown=True)
+westfall_young = MaxT("westfall_young", "permutation", stepdown=False)
+westfall_young_stepdown = MaxT("westfall_young_stepdown", "permutation", stepdown=True)

@@ -67,7 +67,7 @@ def find_layout(
     if len(above) == len(lines):
         raise InputError("it has no rows of numbers")
     names = None if position is None else _names(above[position], width, numeric)
-    decimal = _decimal([row[j] for row in rows for j in numeric])
+    decimal = decimal_of([row[j] for row in rows for j in numeric])
     return Layout(separator, decimal, width, len(above), position, names)
 
 
@@ -159,7 +159,7 @@ def _header_among(
     return best
 
 
-def _decimal(cells: list[str]) -> str:
+def decimal_of(cells: list[str]) -> str:
     votes = decimal_marks(cells)
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)

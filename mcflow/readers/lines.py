@@ -16,7 +16,7 @@ from mcflow.errors import InputError
 from mcflow.inputs.paths import open_bytes
 from mcflow.readers.layout import SEPARATORS
 
-MAX_COLUMNS = 100_000
+MAX_BYTES, MAX_COLUMNS = 2**28, 100_000
 _LATER_SIZE = 2**20
 """The first stretch is long, to judge the layout by; the others stay in the processor's cache."""
 _OPEN_QUOTE = re.compile(f'(^|[{SEPARATORS}])"([^"]|"")*$')

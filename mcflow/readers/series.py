@@ -3,6 +3,8 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,9 @@ from mcflow.readers.table import File, Table, naming, read_table
 
 log = logging.getLogger(__name__)
 
+_SAMPLED_FILES = 6
+_FINEST_ATLAS = 1100
+
 # What the labels along an axis say that it is. R and pandas number both axes alike.
 _NO_MEANING = re.compile(r"(v|x|var|col|column|row|unnamed:)?[ _.]?\d*", re.IGNORECASE)
 _TIME = re.compile(
@@ -24,6 +29,19 @@ _TIME = re.compile(
 _CLOCK = re.compile(r"(time|timestamp|time.?point|index|frame|volume|seconds?)([ _(\[].*)?", re.I)
 
 
+class _Parsed(NamedTuple):
+    values: Floats
+    names: list[str] | None
+    row_names: list[str] | None
+    left_to_drop: list[str]
+    label_columns: list[str]
+
+    @property
+    def vote(self) -> int:
+        """Positive if the labels put the regions in columns, negative if in rows."""
+        return _meaning(self.names) - _meaning(self.row_names)
+
+
 def read_series(
     path: File,
     *,
@@ -31,42 +49,92 @@ def read_series(
     drop: Iterable[str] = (),
     header: bool | None = None,
     encoding: str | None = None,
+    variable: str | None = None,
+    subject: int | None = None,
+    unlabelled: str | None = None,
 ) -> pd.DataFrame:
     """Time points by regions, with the regions' names, or "1", "2", ...; a missing cell is NaN.
 
     `regions_in` is "columns" or "rows"; it and `header` are found from the file unless given.
+    `unlabelled` is `regions_in` for a file whose labels do not tell. `variable` names the array in
+    a .npz or .mat file, and `subject` counts from 0 in a stack.
     """
     if regions_in not in (None, "columns", "rows"):
         raise unknown("regions_in", regions_in, ["columns", "rows"])
-    drop = [drop] if isinstance(drop, str) else list(drop)
     with naming(path):
-        table = read_table(path, header=header, encoding=encoding)
-        texts = [column for column in range(table.width) if table.is_text(column)]
-        row_names = table.labels(texts[0]) if texts else None
-        dropped = {table.find(name) for name in drop if table.names and name in table.names}
-        columns = sorted(set(range(table.width)) - set(texts) - dropped)
-        if columns and _numbers_the_rows(table, columns[0]):
-            texts.append(columns.pop(0))
-            row_names = row_names or table.labels(texts[-1])
-        values = table.numbers(columns)
-        if min(values.shape) < 2:
-            raise InputError(f"it has {len(values)} row(s) and {len(columns)} column(s) of numbers")
-        names = [table.name(j) for j in columns] if table.names else None
-        reason = "as asked"
-        if regions_in is None:
-            regions_in, reason = _orientation(values, names, row_names)
+        parsed = _parsed(path, drop, header, encoding, variable, subject)
+        values, names, reason = parsed.values, parsed.names, "as asked"
+        if regions_in is None and parsed.vote:
+            regions_in, reason = "columns" if parsed.vote > 0 else "rows", "by the labels"
+        elif regions_in is None:
+            reason = "as in the whole study" if unlabelled else "time is the longer side"
+            regions_in = unlabelled or _by_shape(values)
         if regions_in == "rows":
-            values, names = values.T, row_names
+            values, names = values.T, parsed.row_names
         frame = pd.DataFrame(values, columns=names or [str(j + 1) for j in range(values.shape[1])])
-        frame = _without(frame, [name for name in drop if name not in map(table.name, dropped)])
+        frame = _without(frame, parsed.left_to_drop)
+    source = str(path) if subject is None else f"{path}, subject {subject + 1}"
     log.info(
         "%s: %d time points of %d regions, with regions in %s (%s)",
-        *(path, *frame.shape, regions_in, reason),
+        *(source, *frame.shape, regions_in, reason),
     )
-    if texts:
-        log.info("%s: labels, not data, in column %s", path, ", ".join(map(table.name, texts)))
-    frame.attrs = {"file": str(path), "regions_in": regions_in}
+    if parsed.label_columns:
+        log.info("%s: labels, not data, in column %s", path, ", ".join(parsed.label_columns))
+    frame.attrs = {"file": source, "regions_in": regions_in}
     return frame
+
+
+def orientation_of_study(tables: Sequence[tuple[File, int | None]], **reading: Any) -> str | None:
+    """Where the regions are in those files whose labels do not tell, from a sample of them.
+
+    Subjects differ in their time points and not in their regions. Failing that, the shapes decide.
+    """
+    if reading.pop("regions_in", None):
+        return None
+    unlabelled = []
+    for path, subject in tables[:: -(-len(tables) // _SAMPLED_FILES)]:
+        with suppress(InputError):  # it is refused when its turn comes
+            if not (parsed := _parsed(path, subject=subject, **reading)).vote:
+                unlabelled.append(parsed.values)
+    rows, columns = ({values.shape[side] for values in unlabelled} for side in (0, 1))
+    if (len(rows) > 1) != (len(columns) > 1) and len(unlabelled) > 2:
+        return "columns" if len(rows) > 1 else "rows"
+    answers, questions = set(), []
+    for values in unlabelled:
+        try:
+            answers.add(_by_shape(values))
+        except InputError as question:
+            questions.append(question)
+    if len(answers) > 1 and (len(rows) == 1 or len(columns) == 1):
+        return "columns" if len(columns) == 1 else "rows"
+    if questions and not answers:
+        raise InputError(f"{tables[0][0]} and the others: {questions[0]}")
+    return answers.pop() if len(answers) == 1 else None
+
+
+def _parsed(
+    path: File,
+    drop: Iterable[str] = (),
+    header: bool | None = None,
+    encoding: str | None = None,
+    variable: str | None = None,
+    subject: int | None = None,
+) -> _Parsed:
+    drop = [drop] if isinstance(drop, str) else list(drop)
+    table = read_table(path, header=header, encoding=encoding, variable=variable, subject=subject)
+    texts = [column for column in range(table.width) if table.is_text(column)]
+    row_names = table.labels(texts[0]) if texts else None
+    dropped = {table.find(name) for name in drop if table.names and name in table.names}
+    columns = sorted(set(range(table.width)) - set(texts) - dropped)
+    if columns and _numbers_the_rows(table, columns[0]):
+        texts.append(columns.pop(0))
+        row_names = row_names or table.labels(texts[-1])
+    values = table.numbers(columns)
+    if min(values.shape) < 2:
+        raise InputError(f"it has {len(values)} row(s) and {len(columns)} column(s) of numbers")
+    names = [table.name(j) for j in columns] if table.names else None
+    left = [name for name in drop if name not in map(table.name, dropped)]
+    return _Parsed(values, names, row_names, left, list(map(table.name, texts)))
 
 
 def _without(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -98,19 +166,20 @@ def _meaning(labels: Sequence[str] | None) -> int:
     return int(2 * len(set(labels)) > len(labels))  # a repeated label is a condition or a file
 
 
-def _orientation(
-    values: Floats, names: Sequence[str] | None, row_names: Sequence[str] | None
-) -> tuple[str, str]:
-    """Where the regions are, and how that is known."""
-    if vote := _meaning(names) - _meaning(row_names):
-        return "columns" if vote > 0 else "rows", "by the labels"
+def _by_shape(values: Floats) -> str:
+    """Time is mostly the longer side, and the smoother. Where that is in doubt, we ask."""
     rows, columns = values.shape
-    # Time is mostly the longer side, and the smoother. Where the two disagree, we ask.
     lead = _smoothness(values) - _smoothness(values.T) if min(rows, columns) >= 40 else 0
     if rows >= columns and (lead > -0.25 or rows >= 5 * columns):
-        return "columns", "time is the longer side"
-    if columns >= 2 * rows and lead < 0.25:
-        return "rows", "time is the longer side"
+        return "columns"
+    # A short scan on a fine atlas is wide too.
+    is_clear = (
+        rows < 40
+        or columns > _FINEST_ATLAS
+        or (lead < -0.25 and (rows < 100 or columns >= 4 * rows))
+    )
+    if columns >= 2 * rows and lead < 0.25 and is_clear:
+        return "rows"
     raise InputError(
         f"cannot tell whether its {rows} rows or its {columns} columns are the regions; "
         "give --regions-in rows or --regions-in columns"

@@ -18,12 +18,13 @@ import pandas as pd
 from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError, unknown
 from mcflow.inputs.paths import checked_path
+from mcflow.readers.arrays import holds_arrays, read_arrays
 from mcflow.readers.cells import MISSING, is_value, is_whole, number
 from mcflow.readers.layout import Layout, find_layout, rows_of, split
-from mcflow.readers.lines import opened, sheet_as_text, stretches
+from mcflow.readers.lines import MAX_BYTES, opened, sheet_as_text, stretches
 from mcflow.writers import unguard
 
-MAX_BYTES, MAX_LIST_BYTES, STRETCH = 2**28, 2**32, 2**24
+MAX_LIST_BYTES, STRETCH = 2**32, 2**24
 _TOTAL = re.compile(r"(grand )?totals?|sum|mean|average", re.IGNORECASE)
 
 File = str | PathLike[str]
@@ -108,21 +109,24 @@ def read_table(
     header: bool | None = None,
     encoding: str | None = None,
     is_list: bool = False,
+    variable: str | None = None,
+    subject: int | None = None,
     relaid: Callable[[list[str], Ints], tuple[list[str], Ints]] = lambda *lines: lines,
 ) -> Table:
-    """`relaid` makes a table of the first lines, where they are laid out as something else."""
+    """`relaid` makes a table of the first lines, where they are laid out as something else.
+    `variable` picks an array from a file of several, and `subject` a table from a stack."""
     source, limit = checked_path(path), MAX_LIST_BYTES if is_list else MAX_BYTES
+    if holds_arrays(source):
+        tables = read_arrays(source, variable, limit)
+        if subject is None and len(tables) > 1:
+            raise InputError(f"it holds a stack of {len(tables)} tables, where one is expected")
+        return of_frame(pd.DataFrame(tables[subject or 0].astype(float)), None)
     suffixes = {suffix.lower() for suffix in source.suffixes[-2:]}
     with opened(source, limit) as file:
         if ".parquet" in suffixes:
             frame = pd.read_parquet(file)
             frame = frame.reset_index(drop=isinstance(frame.index, pd.RangeIndex))
             return of_frame(frame, list(map(str, frame.columns)))
-        if ".npy" in suffixes:
-            array = np.load(io.BytesIO(file.read(limit)), allow_pickle=False)
-            if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
-                raise InputError(f"expected a table of numbers, not {array.dtype} {array.shape}")
-            return of_frame(pd.DataFrame(array.astype(float)), None)
         is_sheet = ".xlsx" in suffixes
         text = sheet_as_text(file) if is_sheet else io.TextIOWrapper(file, encoding or "utf-8")
         rest = stretches(text, STRETCH if is_list else limit, limit)

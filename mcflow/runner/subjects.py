@@ -1,8 +1,7 @@
 """Many recordings in one call, each a Dask task."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from os import PathLike
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,9 @@ from distributed import Client
 from mcflow.clusters import ClusterFile, Deployment, deployment
 from mcflow.errors import InputError
 from mcflow.evidence import Normal
-from mcflow.graphs import GraphSettings
-from mcflow.graphs.subjects import graph_of_file, stack, subject_names
+from mcflow.graphs import GraphSettings, with_atlas
+from mcflow.graphs.study import Stored, Study, Subject
+from mcflow.graphs.subjects import graph_of, stack
 from mcflow.readers.table import File
 from mcflow.runner.kept import Refused, run_all
 from mcflow.sweep.lone import LoneProcedure
@@ -28,50 +28,81 @@ def infer_graphs(
     scheduler: str | None = None,
     wait: float | None = None,
     progress: bool | None = None,
+    confounds: Any = None,
+    runs: bool = False,
+    atlas: Any = None,
     drop: Sequence[str] = (),
     regions_in: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
+    variable: str | None = None,
     **options: Any,
 ) -> xr.Dataset:
     """`infer_graph` on each file, as one cube with the dimension "subject".
+
+    `confounds` is a pattern, or a file for each. With `runs`, files whose names differ only in
+    `run-N` are one subject's.
 
     The workers read the files, so they must see them at the same paths. Each subject is its own
     family of tests, and has the numbers that it would have alone. If the call is interrupted, or
     some files are refused, the same call takes up the finished ones.
     """
-    paths = [Path(file) for file in ([files] if isinstance(files, str | PathLike) else files)]
-    if not paths:
-        raise InputError("there are no files")
-    settings = GraphSettings(**options)  # refuses a wrong option before a cluster starts
-    if missing := [str(path) for path in paths if not path.is_file()]:
-        raise InputError(f"{', '.join(missing)}: no such file")
-    subjects, paths = subject_names(paths), [path.absolute() for path in paths]
-    procedure = LoneProcedure.of(
-        options.pop("procedure", settings.procedure), (45, Normal(), settings.alpha)
-    )
     reading = {"drop": drop, "regions_in": regions_in, "header": header, "encoding": encoding}
-    analysis = reading, options, settings.label, procedure.identity
-    keys = [(str(path), path.stat().st_size, path.stat().st_ctime_ns, analysis) for path in paths]
+    study = Study.of(files, confounds, runs, variable=variable, **reading)
     where = deployment(workers, cluster, scheduler, client, wait)
-    job = _Subjects(paths, reading, options, procedure)
-    graphs: list[xr.Dataset] = run_all(job, keys, where, progress, "recordings")
-    return stack(dict(zip(subjects, graphs, strict=True)))
+    cube = graphs_of(study, options, where, progress)
+    return cube if atlas is None else with_atlas(cube, atlas)
+
+
+def graphs_of(
+    study: Study, options: Mapping[str, Any], where: Deployment, progress: bool | None
+) -> xr.Dataset:
+    rest = {key: value for key, value in options.items() if key not in ("procedure", "beside")}
+    settings = GraphSettings(**{key: options[key] for key in options if key != "censor"})
+    setting = 45, Normal(), settings.alpha
+    lone = [LoneProcedure.of(entry, setting) for entry in (settings.procedure, *settings.beside)]
+    if not all(isinstance(run, Stored) for subject in study.subjects for run in subject.runs):
+        raise InputError("infer_graphs takes files; for a recording in memory, use infer_graph")
+    study = replace(study, subjects=list(map(_absolute, study.subjects)))
+    analysis = study.reading, rest, list(settings.methods), [one.identity for one in lone]
+    keys = [(_state(subject), analysis) for subject in study.subjects]
+    graphs: list[xr.Dataset] = run_all(
+        _Subjects(study, rest, lone), keys, where, progress, "recordings"
+    )
+    return stack(
+        {subject.name: graph for subject, graph in zip(study.subjects, graphs, strict=True)}
+    )
+
+
+def _absolute(subject: Subject) -> Subject:
+    runs = tuple(run._replace(path=run.path.absolute()) for run in subject.runs)
+    tables = (item.absolute() if isinstance(item, Path) else item for item in subject.confounds)
+    return Subject(subject.name, runs, tuple(tables))
+
+
+def _state(subject: Subject) -> list[Any]:
+    def of(item: Any) -> Any:
+        if not isinstance(item, Path):
+            return item
+        return str(item), item.exists() and (item.stat().st_size, item.stat().st_ctime_ns)
+
+    return [*((of(run.path), run.place) for run in subject.runs), *map(of, subject.confounds)]
 
 
 @dataclass(frozen=True)
 class _Subjects:
-    paths: list[Path]
-    reading: dict[str, Any]
+    study: Study
     options: dict[str, Any]
-    procedure: LoneProcedure
+    procedures: list[LoneProcedure]
 
     def check_alike(self) -> None:
-        self.procedure.check_alike()
+        for procedure in self.procedures:
+            procedure.check_alike()
 
     def __call__(self, place: int) -> xr.Dataset | Refused:
-        options = self.options | {"procedure": self.procedure.entry}
+        first, *others = (procedure.entry for procedure in self.procedures)
+        options = self.options | {"procedure": first, "beside": others}
         try:
-            return graph_of_file(self.paths[place], self.reading, options)
+            return graph_of(self.study.subjects[place], self.study, options)
         except InputError as error:
             return Refused(str(error))

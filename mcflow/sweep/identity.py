@@ -52,6 +52,8 @@ def is_same(one: Identity | None, other: Identity | None) -> bool:
 
 def definitions(sweep: Sweep) -> Iterator[tuple[str, str, Any]]:
     """Each axis and label whose meaning must be recorded, with the value that it stands for."""
+    if (revision := sweep.grid.model_class.revision) and isinstance(sweep.grid.kind.values[0], str):
+        yield "kind", str(sweep.grid.kind.labels[0]), revision
     for axis in (sweep.grid.kind, *sweep.grid.axes):
         for label, value in axis.items.items() if isinstance(axis.labels[0], str) else ():
             if not isinstance(content := sweep.grid.content(axis.name, value), Label):

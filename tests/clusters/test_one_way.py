@@ -104,16 +104,16 @@ def test_exact_keeps_its_work_when_it_is_interrupted(client, monkeypatch, tmp_pa
 
 
 def test_every_bad_file_is_named_and_the_good_ones_are_kept(client, monkeypatch, tmp_path):
-    files, analyse, read = ["a.csv", "x.csv", "b.csv", "y.csv"], subjects.graph_of_file, []
+    files, analyse, read = ["a.csv", "x.csv", "b.csv", "y.csv"], subjects.graph_of, []
     for name in "xy":
         (tmp_path / f"{name}.csv").write_text("not,a\nrecording,at all\n")
     with pytest.raises(InputError, match=r"(?s)2 of 4 recordings.*x\.csv.*y\.csv"):
         mcflow.infer_graphs(files, client=client)
     for name in "xy":
         mcflow.example_recording().to_csv(f"{name}.csv", index=False)
-    monkeypatch.setattr(subjects, "graph_of_file", lambda *a: read.append(a[0].name) or analyse(*a))
+    monkeypatch.setattr(subjects, "graph_of", lambda *a: read.append(a[0].name) or analyse(*a))
     assert np.ptp(mcflow.infer_graphs(files, client=client).edges.values) == 0
-    assert sorted(read) == ["x.csv", "y.csv"]
+    assert sorted(read) == ["x", "y"]
 
 
 def test_exact_knows_bh_under_any_label(client):

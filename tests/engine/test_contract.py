@@ -81,7 +81,7 @@ PINNED = {
     "cohen": 0.045221624,
     "correlation wishart": 0.040930054,
     "correlation rows": 0.049923136,
-    "time_series": 0.025582885,
+    "time_series": 0.026684602,
     "mixture": 0.078300575,
     "mixture lists": 0.059259819,
     "mixture binned": 0.18285165,

@@ -6,28 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from click.testing import CliRunner
 from matplotlib.image import imread
 
 import mcflow
 from mcflow import plots
-from mcflow.cli import main
 from mcflow.graphs import example_recording, to_matrix
 from mcflow.readers import read_matrix
 
 SMALL = example_recording().iloc[:300, [0, 1, 5, 6, 14]]
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, code=0):
-        result = CliRunner().invoke(main, command, catch_exceptions=False)
-        assert result.exit_code == code, result.output
-        return result
-
-    return run
 
 
 def test_the_example_from_end_to_end(run):

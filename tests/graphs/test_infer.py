@@ -16,7 +16,7 @@ from mcflow.statistics import STATISTICS
 
 EXAMPLE = example_recording()
 SMALL = EXAMPLE.iloc[:200, [0, 1, 5, 6, 14, 15]]
-USABLE = [name for name in PROCEDURES.homes if "oracle" not in name]
+USABLE = [name for name in PROCEDURES.homes if "oracle" not in name and "westfall" not in name]
 
 
 def test_the_example_gives_its_true_graph():
@@ -126,7 +126,8 @@ def test_seven_tenths_are_flat_and_wavelets_see_no_straight_line():
 def test_time_points_with_missing_cells_are_left_out(caplog):
     holed = SMALL.copy()
     holed.iloc[[3, 50], [0, 2]] = np.nan
-    xr.testing.assert_allclose(infer_graph(holed), infer_graph(holed.dropna()))
+    xr.testing.assert_allclose(infer_graph(holed), infer_graph(SMALL, censor=[3, 50]))
+    np.testing.assert_allclose(infer_graph(holed)["r"], infer_graph(holed.dropna())["r"])
     assert "4 missing cell(s); left out 2 of 200" in caplog.text
     masked = np.ma.masked_invalid(holed.to_numpy())
     assert infer_graph(masked)["time_points"] == 198
@@ -147,7 +148,7 @@ def test_partial_correlations_need_full_rank():
         infer_graph(EXAMPLE[:15], partial=True)
     spectrum = fft.rfft(EXAMPLE[:100], axis=0)
     spectrum[9:] = 0
-    with pytest.raises(InputError, match="rank is 16"):
+    with pytest.raises(InputError, match="rank is 15"):
         infer_graph(fft.irfft(spectrum, axis=0).round(5), partial=True)
 
 
@@ -184,7 +185,10 @@ def test_exports_agree():
     )
     adjacency = nx.to_pandas_adjacency(to_networkx(graph), weight="r")
     np.testing.assert_array_equal(to_matrix(graph, edges_only=True), adjacency)
-    assert ",".join(edge_table(graph)) == "source,target,r,statistic,p,p_adjusted,significant"
+    assert (
+        ",".join(edge_table(graph))
+        == "source,target,r,statistic,p,p_adjusted,significant,n_effective"
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from mcflow import InputError
 from mcflow.statistics import draw_keys, residuals, standardise
 from mcflow.statistics.nulls.series_draws import BandDraws, WildDraws
 from mcflow.statistics.series import effective_size, wavelets
+from mcflow.statistics.series.cleaning import Run
 from mcflow.statistics.series.series_test import SeriesTest, normal_scores
 from mcflow.statistics.series.spectra import band_starts, cosine_rows
 from mcflow.statistics.series.surrogates import shifted_apart, with_random_phases
@@ -18,7 +19,9 @@ def ar1(phi, shape, seed=0):
 
 
 def edges(series, **options):
-    return SeriesTest(**options).edges(series, np.zeros((len(series), 2), np.uint64), 99)
+    test = SeriesTest(**options)
+    batch = [test.prepare(Run.of(one, regressed=0)) for one in series]
+    return test.edges(batch, np.zeros((len(series), 2), np.uint64), 99)
 
 
 def test_one_band_is_students_test():
@@ -32,7 +35,7 @@ def test_one_band_is_students_test():
 
 @pytest.mark.parametrize("phi", [0.5, 0.8, -0.6])
 def test_effective_size_is_bartletts_for_ar1(phi):
-    sizes = edges(ar1(phi, (1, 8000, 12))).n_effective
+    sizes = edges(ar1(phi, (1, 8000, 12)), whiten=False).n_effective
     assert sizes.mean() == pytest.approx(8000 * (1 - phi**2) / (1 + phi**2), rel=0.05)
 
 
@@ -56,7 +59,7 @@ def test_partial_variance_against_a_regression_for_each_pair():
         repaid = np.maximum(1, np.bincount(bands) * 36 / 39 / free) ** 0.5
         expected.append((first * second / free * repaid).sum())
     np.testing.assert_allclose(
-        effective_size._variances([rows, residual], starts[None])[0], expected
+        effective_size._variances([rows, residual], starts[None], rows[..., :0])[0], expected
     )
 
 

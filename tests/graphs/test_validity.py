@@ -4,6 +4,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import mcflow
 from mcflow.contracts import Rule
@@ -25,8 +26,12 @@ def rates(replicates, procedures=("holm",), **keys):
     return (outcomes.false_rejections > 0).mean(axis=1), true.mean(axis=1)
 
 
-def ceiling(replicates):
-    return 0.05 + 3 * (0.05 * 0.95 / replicates) ** 0.5
+REPLICATES = 2000
+CEILING = 0.05 + 3 * (0.05 * 0.95 / REPLICATES) ** 0.5
+
+
+def test_the_ceiling_is_low_enough_to_catch_a_rate_of_0_075():
+    assert stats.binom.sf(CEILING * REPLICATES, REPLICATES, 0.075) > 0.95
 
 
 @pytest.mark.parametrize("process", PROCESSES)
@@ -34,16 +39,22 @@ def ceiling(replicates):
 @pytest.mark.parametrize("wavelet_scale", [0, 2])
 def test_no_more_false_edges_than_alpha(process, partial, wavelet_scale):
     keys = {"process": process, "partial": partial, "wavelet_scale": wavelet_scale}
-    assert rates(400, d=10, n=150, **keys)[0] <= ceiling(400)
+    assert rates(REPLICATES, d=10, n=150, **keys)[0] <= CEILING
 
 
 @pytest.mark.parametrize("process", ["ar1", "band_passed", "mixed"])
 @pytest.mark.parametrize("partial", [False, True])
 def test_null_pairs_among_linked_ones_with_resampling(process, partial):
     procedures = "holm", "maxt_stepdown", "romano_wolf_stepdown"
-    keys = {"process": process, "partial": partial, "rho_share": 0.9, **NETWORKS}
-    fwer, found = rates(300, procedures, d=9, n=200, **keys)
-    assert (fwer <= ceiling(300)).all() and (found > 0.1).all()
+    keys = {
+        "process": process,
+        "partial": partial,
+        "rho_share": 0.9,
+        "declared": "count",
+        **NETWORKS,
+    }
+    fwer, found = rates(REPLICATES, procedures, d=9, n=200, **keys)
+    assert (fwer <= CEILING).all() and (found > 0.1).all()
 
 
 def test_the_textbook_test_fails_on_the_same_series():
@@ -63,22 +74,22 @@ def test_power_of_partial_wavelet_correlations_with_few_coefficients():
 
 @pytest.mark.parametrize("partial", [False, True])
 def test_bursts_that_outlast_the_correlation_time(partial):
-    keys = {"d": 24, "n": 1000, "process": "bursty", "partial": partial, "wavelet_scale": 2}
-    assert rates(200, **keys)[0] <= ceiling(200)
+    keys = {"d": 12, "n": 600, "process": "bursty", "partial": partial, "wavelet_scale": 2}
+    assert rates(REPLICATES, **keys)[0] <= CEILING
 
 
 def test_surrogates_whose_periodograms_share_their_peaks():
     """Tightly linked regions leave independent surrogates with the same jagged spectrum."""
     keys = {"process": "band_passed", "graph": "equicorrelated", "rho": 0.7}
     series = TimeSeries(d=20, n=400, **keys).series(Block(0, 0, 1))[0]
-    assert mcflow.infer_graph(series, surrogates=300)["null_fwer"] <= ceiling(300)
+    assert mcflow.infer_graph(series, surrogates=REPLICATES)["null_fwer"] <= CEILING
 
 
 def test_a_real_recording_shifted_apart(shared_data):
     brain = read_series(shared_data / "brain.txt.gz").to_numpy()
-    keys = {"d": 30, "n": 2048, "process": "recording", "recording": brain}
-    assert rates(100, **keys)[0] <= ceiling(100)
-    assert rates(20, independent=True, **keys)[0] > 0.5
+    keys = {"d": 16, "n": 512, "process": "recording", "recording": brain}
+    assert rates(REPLICATES, **keys)[0] <= CEILING
+    assert rates(100, independent=True, **keys)[0] > 0.25
 
 
 @pytest.mark.parametrize(

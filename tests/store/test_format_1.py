@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 import mcflow
 from mcflow import InputError
 from mcflow.cube.opening import status_of
-from tests.helpers import assert_within, cli, contents
+from tests.helpers import assert_same_numbers, assert_within, cli, contents
 
 ARCHIVE = Path(__file__).with_name("release.zip")
 with zipfile.ZipFile(ARCHIVE) as _archive:
@@ -58,6 +58,14 @@ def test_a_store_opens_whole_and_carries_on(take, client, name):
         with pytest.raises(InputError, match="no 5 means"):
             mcflow.run(spec, store, client)
         assert mcflow.open(store).equals(old)
+        return
+    if name == "time_series":  # its test has changed, and the two must not be blended
+        with pytest.raises(InputError, match="--recompute 'time_series'"):
+            mcflow.run(spec, store, client)
+        assert mcflow.open(store).equals(old)
+        assert_same_numbers(
+            mcflow.run(spec, store, client, recompute=name), mcflow.run(spec, None, client)
+        )
         return
     migrated = mcflow.run(spec, store, client)
     assert migrated.attrs["mcflow_format"] == 2

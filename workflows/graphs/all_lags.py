@@ -24,7 +24,7 @@ def all_lags(series):
 
 
 def default(series):
-    return mcflow.infer_graph(series)["significant"].to_numpy()
+    return mcflow.infer_graph(series, regressed=0)["significant"].to_numpy()
 
 
 is_linked = np.eye(24, k=1, dtype=bool)[np.triu_indices(24, 1)]

@@ -10,10 +10,8 @@ from mcflow.readers import read_series
 
 for path in sys.argv[1:]:
     series = read_series(path).drop(columns=["WM", "Vent", "Brain"], errors="ignore")
-    for independent in False, True:
-        edges = {
-            name: mcflow.infer_graph(series, 0.05, name, independent=independent)["edges"].item()
-            for name in ["bonferroni", "sidak", "holm", "romano_wolf_stepdown", "bh"]
-        }
-        check = mcflow.infer_graph(series, independent=independent, surrogates=200)
-        print(path, f"{independent=}", edges, "null check", check["null_fwer"].item())
+    for options in {}, {"regressed": 0}, {"regressed": 0, "whiten": False}, {"independent": True}:
+        others = ["bonferroni", "sidak", "romano_wolf_stepdown", "bh"]
+        graph = mcflow.infer_graph(series, beside=others, surrogates=200, **options)
+        edges = graph["edges_by_procedure"].to_series().to_dict()
+        print(path, options, edges, "null check", graph["null_fwer"].item())

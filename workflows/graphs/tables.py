@@ -5,6 +5,9 @@ python workflows/graphs/tables.py NAME...
 
 import sys
 
+import numpy as np
+import xarray as xr
+
 import mcflow
 
 
@@ -29,5 +32,14 @@ for name in sys.argv[1:]:
             show(cube["fwer"], ["process", "phi"])
         case "bursts":
             show(cube["fwer"], ["n", "phi"])
+        case "cleaning" | "cleaning_filters" | "cleaning_short" | "cleaning_large":
+            show(cube["fwer"], ["d", "n", "phi", "filter", "confounds"])
+        case "cleaning_power":
+            cube = cube.compute()
+            rates = xr.DataArray(0.05), cube["fwer"], cube["power"]
+            along = [[], ["alpha"], ["alpha"]]
+            calibrated = xr.apply_ufunc(np.interp, *rates, input_core_dims=along, vectorize=True)
+            for values in cube["fwer"].sel(alpha=0.05), cube["power"].sel(alpha=0.05), calibrated:
+                show(values, ["filter", "confounds", "declared"])
         case "recording":
             show(cube["fwer"], ["procedure"])

@@ -14,7 +14,7 @@ STEP_DOWN = ["holm", "holm_sidak", "romano_wolf_stepdown", "maxt_stepdown"]
 
 if __name__ == "__main__":
     window, scale, *files = sys.argv[1:]
-    options = {"window": int(window), "windows": 20, "wavelet_scale": int(scale)}
+    options = {"window": int(window), "windows": 20, "wavelet_scale": int(scale), "regressed": 0}
     table = {}
     for procedure in SINGLE_STEP + STEP_DOWN:
         cube = infer_graphs(files, procedure=procedure, **options)

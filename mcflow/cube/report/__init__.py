@@ -8,26 +8,43 @@ import jinja2
 import tomli_w
 import xarray as xr
 
-from mcflow.cube.opening import manifest_of, status_of
+from mcflow.cube.opening import is_graph, manifest_of, status_of
 from mcflow.cube.queries import probes
 from mcflow.cube.queries.exceeding import exceeding
 from mcflow.cube.queries.tables import for_people, groups, tidy
-from mcflow.cube.report.figures import figures, probe_figures
+from mcflow.cube.report.figures import figures, graph_figures, probe_figures
+from mcflow.graphs.export import edge_table, overall, summary
 
 MOST_ROWS = 500
 
 
 def render(cube: xr.Dataset, title: str) -> str:
     """Everything that came from the user is escaped by the template."""
-    cube, manifest = cube.compute(), manifest_of(cube)
-    template = files(__name__).joinpath("page.html").read_text("utf-8")
-    return jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    cube, template = cube.compute(), files(__name__).joinpath("page.html").read_text("utf-8")
+    page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined)
+    if is_graph(cube):
+        return page.render(title=title, **_of_graph(cube))
+    manifest = manifest_of(cube)
+    return page.render(
         title=title,
         status=status_of(cube),
         spec=tomli_w.dumps(_as_typed(manifest["spec"])),
         versions=manifest["versions"],
         **(_of_probe(cube) if probes.is_probe(cube) else _of_sweep(cube)),
     )
+
+
+def _of_graph(graph: xr.Dataset) -> dict[str, Any]:
+    edges = edge_table(graph).query("significant").sort_values("p")
+    return {
+        "status": None,
+        "spec": tomli_w.dumps(graph.attrs),
+        "versions": [],
+        "verdict": None if "subject" in graph.dims else summary(graph),
+        "figures": list(graph_figures(graph)),
+        "excess": None,
+        "tables": [_table(overall(graph), None), _table(edges.drop(columns="significant"), None)],
+    }
 
 
 def _of_sweep(cube: xr.Dataset) -> dict[str, Any]:

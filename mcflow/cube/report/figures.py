@@ -49,6 +49,15 @@ def probe_figures(cube: xr.Dataset) -> Iterator[Picture]:
         yield _picture(figure, "FDR / alpha of each candidate", "The leaders are large.")
 
 
+def graph_figures(graph: xr.Dataset) -> Iterator[Picture]:
+    if "subject" in graph.dims:
+        plots.subjects(graph, figure := Figure(dpi=110))
+        yield _picture(figure, "share of pairs that are edges", "")
+    else:
+        plots.graph(graph, figure := Figure(dpi=110))
+        yield _picture(figure, "graph", "")
+
+
 def _picture(figure: Figure, title: str, note: str) -> Picture:
     figure.savefig(png := io.BytesIO(), format="png")
     return Picture(title, note, base64.b64encode(png.getvalue()).decode())

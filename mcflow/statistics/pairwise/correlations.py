@@ -77,3 +77,11 @@ def residuals(data: Floats) -> Floats:
     """
     standard = standardise(data)
     return standardise(standard @ np.linalg.inv(standard.mT @ standard))
+
+
+def effective_regions(standard: Floats) -> float:
+    """How many independent columns (n, d) are worth: d^2 over their sum of squared correlations,
+    less what chance adds to it."""
+    n, d = standard.shape
+    cross = standard.T @ standard if d <= n else standard @ standard.T
+    return d**2 / max(d, np.vdot(cross, cross) / n**2 - d * (d - 1) / n)
