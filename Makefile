@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 SLURM = slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: install demo test lint test-cluster test-kills test-long test-notebooks notebooks
+.PHONY: install demo test lint test-cluster test-kills test-versions test-long test-notebooks notebooks
 
 install: .venv/with-core
 
@@ -18,7 +18,7 @@ lint: .venv/with-test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# As root, on Debian or Ubuntu. The services run in a network namespace that has only loopback.
+# As root, on Debian or Ubuntu. The services run in network namespaces that lead nowhere else.
 test-cluster: .venv/with-test-cluster
 	dpkg -s $(SLURM) >/dev/null 2>&1 || { apt-get update && \
 		DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $(SLURM); }
@@ -29,7 +29,10 @@ test-notebooks: .venv/with-test
 	PATH=$(CURDIR)/$(BIN):$$PATH pytest -q -n 2 -m notebooks tests/test_notebooks.py
 
 test-kills: .venv/with-test
-	$(BIN)/python -m tests.store.kills 100
+	$(BIN)/python -m tests.store.kills 1000
+
+test-versions:
+	$(PYTHON) -m tests.versions
 
 test-long: .venv/with-test
 	$(BIN)/python -m tests.long

@@ -1,6 +1,6 @@
-"""Large cubes, memory, and what a task costs the driver and the scheduler.
+"""Large cubes, and memory.
 
-python -m benchmarks.scale [cube] [memory] [tasks]    (on Linux)
+python -m benchmarks.scale [cube] [memory] [rules]    (on Linux)
 """
 
 import json
@@ -8,22 +8,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
-from typing import ClassVar
-from unittest.mock import patch
 
 import numpy as np
-import psutil
 import tomli_w
-from distributed import Client
 
 import mcflow
 from benchmarks.timing import best_time, run_sections
-from mcflow.evidence import Evidence
-from mcflow.models.base import Model, Sample
-from mcflow.runner.fleet import SECONDS_A_THREAD, Fleet
-from mcflow.runner.plan import SHARING_POINTS, Plan
 from mcflow.store.location import Location
 from mcflow.store.writer import writing
 
@@ -110,47 +101,16 @@ def memory():
         )
 
 
-def tasks():
-    """CPU time a task, from one-block tasks on 1,000 worker threads in a process of their own."""
-    with ExitStack() as stack, tempfile.TemporaryDirectory() as folder:
-
-        def start(*words):
-            options = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-            command = [sys.executable, "-m", "dask", *words, *options]
-            process = psutil.Popen(
-                [*command, f"--scheduler-file={folder}/s"], stderr=subprocess.DEVNULL
-            )
-            stack.callback(process.kill)
-            return process
-
-        scheduler = start("scheduler", "--port", "0")
-        start("worker", "--nthreads", "1000", "--no-nanny", "--memory-limit", "0")
-        client = stack.enter_context(Client(scheduler_file=f"{folder}/s"))
-        client.wait_for_workers(1)
-        model = {"kind": "benchmarks.scale:Idle", "effect": list(range(SHARING_POINTS))}
-        spec = {"procedures": ["bh", "by", "holm"], "alpha": [0.05, 0.1], "model": model}
-        count, submit, sent = 4000, Fleet._submit, []
-        stack.enter_context(patch.object(Fleet, "_submit", lambda *a: sent.append(submit(*a))))
-        stack.enter_context(patch.object(Plan, "_next_stop", lambda _, task, *a: task.start + 1))
-        mcflow.run(spec, f"{folder}/warm", client, replicates=1)
-        before = np.array([sum(scheduler.cpu_times()[:2]), time.process_time()])
-        mcflow.run(spec, f"{folder}/cube", client, replicates=count)
-        costs = (np.array([sum(scheduler.cpu_times()[:2]), time.process_time()]) - before) / len(
-            sent
-        )
-    for name, cost in zip(("scheduler", "driver"), costs, strict=True):
-        print(f"{name}: {1e3 * cost:.2f} ms a task, so {cost / SECONDS_A_THREAD:.0%} of one core")
-
-
-class Idle(Model):
-    """Tasks of the usual size in cells, with next to no work in them."""
-
-    effect: int
-    block_size: ClassVar[int] = 1
-
-    def sample(self, block):
-        return Sample(Evidence.from_p_values(np.full((block.replicates, 1), 0.5)), np.ones(1, bool))
+def rules():
+    for m, levels, replicates in (10, 5000, 10**6), (10**7, 50, 4):
+        model = {"m": m, "pi0": 0.9, "effect": 3.0, "covariance": "ar1", "rho": 0.5}
+        methods = {"procedures": ["bh", "holm"], "alpha": np.linspace(0.01, 0.2, levels).tolist()}
+        with tempfile.TemporaryDirectory() as folder:
+            peak = first_result({"replicates": replicates, "model": model, **methods}, folder, 1e9)[
+                1
+            ]
+        print(f"m = {m:,}, {2 * levels:,} rules: {peak:.0f} MB")
 
 
 if __name__ == "__main__":
-    run_sections(cube, memory, tasks)
+    run_sections(cube, memory, rules)

@@ -5,7 +5,10 @@ FROM python:${PYTHON}-slim
 
 COPY pyproject.toml README.md LICENSE /source/
 COPY mcflow /source/mcflow
-RUN pip install --no-cache-dir "/source[gateway,s3]" && useradd --create-home --uid 1000 mcflow
+COPY cluster/gateway-commands.sh /source/cluster/
+RUN pip install --no-cache-dir "/source[gateway,s3]"
+RUN sh /source/cluster/gateway-commands.sh /usr/local/bin
+RUN useradd --create-home --uid 1000 mcflow
 
 USER 1000
 WORKDIR /home/mcflow

@@ -3,9 +3,11 @@
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import tomli_w
 from click.testing import CliRunner
 from numpy.testing import assert_allclose, assert_array_equal
@@ -42,6 +44,26 @@ def start(*words, **options):
     return subprocess.Popen(
         command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, cwd=ROOT, **options
     )
+
+
+@contextmanager
+def running(*command, log):
+    with log.open("w") as output:
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=output, cwd=log.parent
+        )
+    try:
+        yield process
+    finally:
+        children = (
+            psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+        )
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(10)
+        for left in (process, *children):
+            with suppress(psutil.NoSuchProcess):
+                left.kill()
 
 
 def assert_same_numbers(cube, expected):

@@ -1,8 +1,10 @@
 """The command line: parse, call, print. Commands import what they need when they run."""
 
 import logging
+import os
 import pkgutil
 import sys
+import threading
 from importlib import import_module
 from typing import Any
 
@@ -13,6 +15,18 @@ from mcflow.errors import InputError, McflowError
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **options)
+        except SystemExit as stop:
+            parcel = sys.modules.get("mcflow.runner.parcel")
+            if parcel and any(one.name == parcel.TASK_THREAD for one in threading.enumerate()):
+                # Python's own exit would unload the code that an abandoned task is still running.
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(int(stop.code or 0))
+            raise
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)

@@ -20,8 +20,8 @@ KINDS = Catalogue(
         "pbs": f"{__name__}.queues:Pbs",
         "sge": f"{__name__}.queues:Sge",
         "lsf": f"{__name__}.queues:Lsf",
-        "gateway": f"{__name__}.cloud:Gateway",
-        "kubernetes": f"{__name__}.cloud:Kubernetes",
+        "gateway": f"{__name__}.gateway:Gateway",
+        "kubernetes": f"{__name__}.kubernetes:Kubernetes",
     },
 )
 

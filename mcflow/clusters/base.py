@@ -3,11 +3,12 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from types import ModuleType
 from typing import Annotated
+from weakref import WeakKeyDictionary
 
 from distributed import Client
 from pydantic import Field
@@ -17,6 +18,10 @@ from mcflow.inputs.record import Real, Record
 
 LOOPBACK = "127.0.0.1"
 Seconds = Annotated[Real, Field(gt=0)]
+
+NEWS: "WeakKeyDictionary[Client, Callable[[], str]]" = WeakKeyDictionary()
+"""For a cluster that mcflow has started: what is known of its missing workers. It raises if they
+will never come."""
 
 _LEVELS: list[int] = []
 _LEVELS_LOCK = threading.Lock()

@@ -10,6 +10,7 @@ from distributed import Client, LocalCluster
 from pydantic import Field
 
 from mcflow.clusters.base import LOOPBACK, Deployment
+from mcflow.clusters.keys import NO_PAGES, fresh_security
 from mcflow.inputs.record import Count
 
 THREADS_A_PROCESS = 4
@@ -32,14 +33,14 @@ class Local(Deployment):
         if self.processes:
             most = THREADS_A_PROCESS if self.workers > THREADS_A_PROCESS else 1
             threads = max(size for size in range(1, most + 1) if self.workers % size == 0)
-        stack.enter_context(dask.config.set(FEWER_CHORES))
+        stack.enter_context(dask.config.set(FEWER_CHORES | NO_PAGES))
         cluster = LocalCluster(
             n_workers=self.workers // threads,
             threads_per_worker=threads,
             processes=self.processes,
             host=LOOPBACK,
             protocol="tls://",
-            security=True,
+            security=fresh_security(),
             dashboard_address=f"{LOOPBACK}:0",
             worker_dashboard_address=f"{LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},

@@ -1,24 +1,25 @@
 """Workers as jobs of Slurm, PBS, SGE or LSF, through dask-jobqueue."""
 
 import asyncio
-import logging
-import time
+import re
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, ClassVar
 
+import dask
 import platformdirs
-from distributed import Client, Status
+from distributed import Client
 from pydantic import ConfigDict, Field
 
-from mcflow.clusters.base import LOOPBACK, Deployment, Seconds, optional
+from mcflow.clusters.base import LOOPBACK, NEWS, Deployment, Seconds, optional
+from mcflow.clusters.keeper import Keeper, Listing
+from mcflow.clusters.keys import NO_PAGES, fresh_security
 from mcflow.errors import InputError
 from mcflow.inputs.record import Count
 
-log = logging.getLogger(__name__)
-
-ABSENCE_SECONDS = 10
-"""A job is lost once its workers have been gone for longer than a restart takes."""
+_PATHS = "python", "local_directory", "log_directory", "shared_temp_directory"
+_WORDS = "queue", "account", "project", "job_name", "name", "walltime", "interface"
 
 
 class JobQueue(Deployment):
@@ -26,6 +27,7 @@ class JobQueue(Deployment):
 
     model_config = ConfigDict(extra="allow")
     class_name: ClassVar[str]
+    listing: ClassVar[Listing]
 
     wait: Seconds = 24 * 3600
     workers: Count = Field(default=1, le=10**5)
@@ -36,88 +38,134 @@ class JobQueue(Deployment):
     worker_extra_args: tuple[str, ...] = ()
 
     def start(self, stack: ExitStack) -> Client:
-        cluster = stack.enter_context(self._cluster())
-        cluster.sync(_keep_jobs, cluster, self.workers)  # a refused submission raises here
-        keeper = asyncio.run_coroutine_threadsafe(
-            _replace_lost_jobs(cluster, self.workers), cluster.loop.asyncio_loop
+        cluster, logs = self._cluster()
+        stack.enter_context(cluster)
+        keeper = Keeper(cluster, self.workers, self.listing, logs)
+        cluster.sync(keeper.submit)
+        stack.callback(
+            asyncio.run_coroutine_threadsafe(keeper.keep(), cluster.loop.asyncio_loop).cancel
         )
-        stack.callback(keeper.cancel)
-        return stack.enter_context(Client(cluster, set_as_default=False))
+        client = stack.enter_context(Client(cluster, set_as_default=False))
+        NEWS[client] = keeper.news
+        stack.callback(NEWS.pop, client)
+        return client
 
     def job_script(self) -> str:
-        with self._cluster() as cluster:
+        with self._cluster()[0] as cluster:
             return cluster.job_script()
 
-    def _cluster(self) -> Any:
-        sizes = {"cores": self.cores, "processes": self.processes}
-        options = {key: size for key, size in sizes.items() if size} | (self.model_extra or {})
-        for key in options.keys() & {"security", "protocol", "n_workers"}:
-            raise InputError(f"'{key}' cannot be set: mcflow runs `workers` jobs, always with TLS")
-        if "shared_temp_directory" not in options:  # where the jobs find their keys
-            folder = Path(platformdirs.user_state_dir("mcflow"), "keys")
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            options["shared_temp_directory"] = str(folder)
-        # TLS does not cover the HTTP ports.
-        options["scheduler_options"] = {
-            "dashboard_address": f"{LOOPBACK}:0",
-            **self.scheduler_options,
-        }
-        options["worker_extra_args"] = [
-            *("--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"),
-            *self.worker_extra_args,
-        ]
+    def _cluster(self) -> tuple[Any, Path]:
+        """With the folder of its jobs' logs."""
         make = getattr(optional("dask_jobqueue", "jobqueue"), self.class_name)
+        options = self._options(make.job_cls.config_name)
+        has_dashboard = "dashboard_address" in options["scheduler_options"]
+        if not has_dashboard:
+            options["scheduler_options"] |= {
+                "dashboard_address": f"{LOOPBACK}:0",
+                "dashboard": False,
+            }
         try:
-            return make(security=True, **options)
+            with dask.config.set({} if has_dashboard else NO_PAGES):
+                job = _quoting(make.job_cls, [options[key] for key in _PATHS if options[key]])
+                return make(job_cls=job, security=fresh_security(), **options), Path(
+                    options["log_directory"]
+                )
         except Exception as error:  # it checks few of its options
             cause = str(error).partition(". Very likely")[0]  # the rest lists every value
             raise InputError(f"the cluster file: {cause}") from None
 
+    def _options(self, config_name: str) -> dict[str, Any]:
+        """dask-jobqueue reads a site's setting only where it is given none, so we add to those."""
+        sizes = {"cores": self.cores, "processes": self.processes}
+        options: dict[str, Any] = {key: size for key, size in sizes.items() if size}
+        options |= self.model_extra or {}
 
-async def _keep_jobs(cluster: Any, jobs: int) -> None:
-    """Submit jobs until there are this many. One that the queue refuses is forgotten."""
-    while len(cluster.worker_spec) < jobs:
-        cluster.worker_spec.update(cluster.new_worker_spec())
-    try:
-        await cluster
-    finally:
-        for name in [name for name, job in cluster.workers.items() if job.job_id is None]:
-            cluster.workers.pop(name).status = Status.closed
-            del cluster.worker_spec[name]
+        def of_site(key: str) -> Any:
+            return dask.config.get(
+                f"jobqueue.{options.get('config_name', config_name)}.{key}", None
+            )
+
+        options |= {key: options.get(key) or of_site(key) for key in _PATHS}
+        options["python"] = options["python"] or sys.executable
+        for key, name in ("shared_temp_directory", "keys"), ("log_directory", "logs"):
+            if not options[key]:
+                options[key] = str(folder := Path(platformdirs.user_state_dir("mcflow"), name))
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        sites = {
+            key.replace("-", "_"): value
+            for key, value in (of_site("scheduler-options") or {}).items()
+        }
+        options["scheduler_options"] = sites | self.scheduler_options
+        for key in {*options, *options["scheduler_options"]} & {
+            "security",
+            "protocol",
+            "n_workers",
+        }:
+            if key in sites:
+                del options["scheduler_options"][key]
+            else:
+                raise InputError(
+                    f"'{key}' cannot be set: mcflow runs `workers` jobs, always with TLS"
+                )
+        given = *(of_site("worker-extra-args") or ()), *self.worker_extra_args
+        options["worker_extra_args"] = [
+            "--no-dashboard",
+            "--dashboard-address",
+            f"{LOOPBACK}:0",
+            *map(_as_argument, given),
+        ]
+        for key, value in options.items():
+            is_text = key != "job_script_prologue" and isinstance(value, str | list)
+            for text in map(str, value if isinstance(value, list) else [value]) if is_text else ():
+                if re.search(r"\s" if key in _WORDS else r"[\r\n]", text):
+                    raise InputError(f"{key} = {text!r} would break its line of the job script")
+        return options
 
 
-async def _replace_lost_jobs(cluster: Any, jobs: int) -> None:
-    """Dask's `scale` replaces no job, and its `adapt` none that runs several processes."""
-    last_seen: dict[str, float] = {}
-    while True:
-        await asyncio.sleep(1)
-        now, present = time.monotonic(), {w.name for w in cluster.scheduler.workers.values()}
-        for job, spec in cluster.worker_spec.items():
-            if any(job + suffix in present for suffix in spec.get("group", [""])):
-                last_seen[job] = now
-        lost = [job for job, seen in last_seen.items() if now - seen > ABSENCE_SECONDS]
-        last_seen = {job: seen for job, seen in last_seen.items() if job not in lost}
-        try:
-            if lost:
-                log.info("Replacing %d lost job(s).", len(lost))
-                await cluster.scale_down(lost)
-            await _keep_jobs(cluster, jobs)
-        except Exception as error:
-            log.warning("Could not submit a job; trying again in a minute. %s", error)
-            await asyncio.sleep(60)
+def _as_argument(text: object) -> str:
+    """An option with its value, or what is quoted already, is left to the shell."""
+    is_split = " " in str(text) and not re.search(r"^-|['\"]", str(text))
+    return f'"{text}"' if is_split else str(text)
+
+
+def _quoting(job_class: Any, paths: list[Any]) -> Any:
+    """dask-jobqueue pastes paths into the script as they are. Double quotes leave $TMPDIR alive."""
+    awkward = sorted(
+        (p for p in map(str, paths) if re.search(r"[ ;&()<>|']", p) and p[0] not in "\"'"), key=len
+    )
+    if not awkward:
+        return job_class
+    pattern = re.compile("|".join(map(re.escape, reversed(awkward))))
+
+    class Quoting(job_class):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options)
+            for part in "job_header", "_command_template":
+                setattr(self, part, pattern.sub(r'"\g<0>"', getattr(self, part)))
+
+    return Quoting
 
 
 class Slurm(JobQueue):
     class_name = "SLURMCluster"
+    listing = Listing(
+        "squeue -h -u {user} -O JobID:30,State:30,Reason:200",
+        slice(1, None),
+        "PENDING|CONFIGURING",
+        "",
+    )
 
 
 class Pbs(JobQueue):
     class_name = "PBSCluster"
+    listing = Listing("qstat -u {user}", slice(-2, -1), "[QHWT]", "[CFX]")
 
 
 class Sge(JobQueue):
     class_name = "SGECluster"
+    listing = Listing("qstat -u {user}", slice(4, 5), ".*qw", "E.*")
 
 
 class Lsf(JobQueue):
     class_name = "LSFCluster"
+    listing = Listing("bjobs -w -u {user}", slice(2, 3), "PEND|PSUSP", "EXIT|DONE")

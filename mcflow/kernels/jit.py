@@ -1,22 +1,12 @@
-"""How every loop is compiled, and where the machine code is kept."""
+"""How every loop is compiled."""
 
-import hashlib
 from contextlib import suppress
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numba
-import platformdirs
 
-
-@cache
-def _cache_folder() -> str:
-    # numba notices edits to a kernel's own file only. A kernel may also call those of this
-    # package, so their text is part of the folder's name.
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    root = Path(numba.config.CACHE_DIR or platformdirs.user_cache_dir())
-    return str(root / "mcflow" / hashlib.sha256(sources).hexdigest()[:16])
+from mcflow.kernels.cache import SharedCache
 
 
 def kernel(
@@ -37,9 +27,6 @@ def kernel(
         error_model="numpy",
         fastmath={"reassoc", "contract", "nsz"} if reorder else False,
     )(function)
-    folder, theirs = _cache_folder(), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = folder
     with suppress(RuntimeError):  # nowhere is writable: compile once a process
-        compiled.enable_caching()
-    numba.config.CACHE_DIR = theirs
+        compiled._cache = SharedCache(function)
     return compiled

@@ -1,12 +1,13 @@
 """Rules that need no mask of rejections, made ready for `kernels.counting`."""
 
 import threading
+from collections.abc import Callable
 from typing import TypeGuard
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from mcflow.arrays import Bools, Floats
+from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Adaptive, Steps
 from mcflow.evidence import Evidence, Normal, NullLaw
 from mcflow.kernels import counting
@@ -19,6 +20,9 @@ from mcflow.randomness import Workspace
 Counted = tuple[tuple[Steps | Adaptive, float], ...]
 """Each rule as its way of counting and its level. All are stepwise, or none is."""
 
+Cutoffs = Callable[[Ints], Floats]
+"""From levels in 1, ..., m to the critical values on the scale of the scores."""
+
 CACHE_BYTES = 2**26
 NO_SHARES = np.ones(0)
 NARROWING = 3
@@ -29,6 +33,13 @@ def cutoffs(steps: Steps, alpha: float, m: int, law: NullLaw) -> Floats:
     """The critical values on the scale of the scores, for levels 0 (infinity) to m."""
     # Rounding must not make a cutoff rise, or an iteration might never end.
     return np.minimum.accumulate(np.r_[np.inf, law.score(steps.critical_values(m, alpha))])
+
+
+def cutoffs_at(steps: Steps, alpha: float, m: int, law: NullLaw, longest: int) -> Cutoffs:
+    """From a table if m is at most `longest`, or if the procedure has no other way."""
+    if m > longest and (at_ranks := steps.at_ranks):
+        return lambda levels: law.score(at_ranks(levels, m, alpha))
+    return cutoffs(steps, alpha, m, law).take
 
 
 def is_tiled(evidence: Evidence) -> TypeGuard[TiledEvidence]:

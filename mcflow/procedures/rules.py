@@ -10,6 +10,7 @@ from mcflow.evidence import Evidence, NegatedP, Normal, NullDraws
 from mcflow.kernels import kernel
 from mcflow.kernels.vectors import LANES
 from mcflow.procedures.counted import NO_SHARES, Counted, count_rules, is_tiled
+from mcflow.procedures.untabled import MOST_TABLED, count_untabled
 from mcflow.randomness import Workspace
 
 
@@ -30,8 +31,8 @@ def count_outcomes(
     found: list[tuple[list[int], Floats]] = []
     decisions, offered = [], evidence.nulls
     # Adaptive rules look at far more of the scores, so they are counted apart.
-    stepwise: dict[int, tuple[Steps | Adaptive, float]] = {}
-    adaptive = stepwise.copy()
+    stepwise: dict[int, tuple[Steps, float]] = {}
+    adaptive: dict[int, tuple[Adaptive, float]] = {}
     for row, rule in enumerate(rules):
         if rule.procedure.steps and not keep_decisions:
             stepwise[row] = rule.procedure.steps, rule.alpha
@@ -43,7 +44,14 @@ def count_outcomes(
             evidence.nulls, runs[row] = offered, noted.longest_run
             found.append(([row], _count_rejected(mask, np.atleast_2d(sample.is_null))))
             decisions += [(sample, rule, mask)] * keep_decisions
-    for group in filter(None, (stepwise, adaptive)):
+    if len(stepwise) > 1 and len(stepwise) * evidence.m > MOST_TABLED:
+        found.append(
+            (list(stepwise), count_untabled(list(stepwise.values()), evidence, sample.is_null))
+        )
+        stepwise = {}
+    for group in (stepwise, adaptive):
+        if not group:
+            continue
         counted: Counted = tuple(group.values())
         seen = _legible(counted[0][0], evidence)
         is_null = None if is_tiled(seen) else sample.is_null

@@ -1,24 +1,21 @@
 """The one way onto Dask: a job's tasks, run with checks, retries, patience and signals."""
 
-import logging
-import math
-import time
+import uuid
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from distributed import Client, KilledWorker
 from threadpoolctl import threadpool_limits
 
-from mcflow.clusters import Deployment
+from mcflow.clusters import Deployment, Local
 from mcflow.errors import InputError, McflowError
 from mcflow.runner.interrupts import deferred_signals
-from mcflow.runner.parcel import Job, Parcel, Result, Task, run_task, this_build
-
-log = logging.getLogger(__name__)
+from mcflow.runner.parcel import Job, Parcel, Result, Task, abandon, run_task, this_build
+from mcflow.runner.staff import Staff
 
 SECONDS_A_THREAD = 0.008
 """Tasks lengthen with the cluster, so that the scheduler and the driver see about 125 a second."""
@@ -29,11 +26,17 @@ MAX_DEATHS = 5
 @contextmanager
 def launched(job: Job[Task, Result], where: Deployment) -> Iterator["Fleet[Task, Result]"]:
     with threadpool_limits(1), where.connect() as client, deferred_signals() as raise_if_signalled:
-        fleet = Fleet(client, job, where.wait, raise_if_signalled)
+        fleet = Fleet(client, job, where, raise_if_signalled)
         try:
             yield fleet
         finally:
             fleet.cancel()
+
+
+class _Running(NamedTuple):
+    task: Any
+    deaths: int
+    key: str
 
 
 class Fleet(Generic[Task, Result]):
@@ -41,20 +44,21 @@ class Fleet(Generic[Task, Result]):
         self,
         client: Client,
         job: Job[Task, Result],
-        patience: float,
+        where: Deployment,
         raise_if_signalled: Callable[[], None],
     ) -> None:
-        self._client, self._patience = client, patience
+        self._client, self._staff = client, Staff(client, where.wait)
         self._raise_if_signalled = raise_if_signalled
         self._executor = client.get_executor(pure=False)
-        self._parcel: Parcel[Task, Result] = Parcel.of(job)
+        self._parcel: Parcel[Task, Result] = Parcel.of(job, isinstance(where, Local))
         self._sent: Any = None
-        self._running: dict[Future[Any], tuple[Task, int]] = {}
+        self._running: dict[Future[Any], _Running] = {}
         self._finished: SimpleQueue[Future[Any]] = SimpleQueue()
-        self._counted = self._warned = -math.inf
-        self._staffed = time.monotonic()
         self._wake_up = client.submit(int, pure=False)  # an adaptive cluster waits for a task
-        self.threads = 0
+
+    @property
+    def threads(self) -> int:
+        return self._staff.threads
 
     @property
     def task_seconds(self) -> float:
@@ -84,8 +88,9 @@ class Fleet(Generic[Task, Result]):
             yield from self._collect()
 
     def _submit(self, task: Task, deaths: int) -> None:
-        future = self._executor.submit(run_task, self._sent, task)
-        self._running[future] = task, deaths
+        key = f"run_task-{uuid.uuid4().hex}"
+        future = self._executor.submit(run_task, self._sent, task, key=key)
+        self._running[future] = _Running(task, deaths, key)
         future.add_done_callback(self._finished.put)
 
     def _collect(self) -> Iterator[tuple[Task, Result]]:
@@ -94,39 +99,37 @@ class Fleet(Generic[Task, Result]):
             future = self._finished.get(timeout=0.2)
         except Empty:
             return
-        task, deaths = self._running.pop(future)
+        if future not in self._running:
+            return
+        task, deaths, _ = self._running.pop(future)
         if future.cancelled():
             raise McflowError("the Dask scheduler dropped a task; it may have gone away")
         if isinstance(future.exception(), KilledWorker) and deaths < MAX_DEATHS:
             self._submit(task, deaths + 1)  # walltimes and pre-emption count against a task, too
+        elif isinstance(future.exception(), KilledWorker):
+            raise McflowError("each worker that takes a task dies, as when it runs out of memory")
         elif error := future.exception():
             raise McflowError(f"a task failed on the cluster: {error}") from error
         elif isinstance(result := future.result(), McflowError):
             raise result
         else:
+            self._staff.note_progress()
             yield task, result
 
     def _count_threads(self) -> None:
-        now = time.monotonic()
-        if self.threads and now - self._counted < 1:
-            return
-        try:
-            self.threads, self._counted = self._client.scheduler_info(0)["total_threads"], now
-            is_connected = self._client.status == "running"
-        except (OSError, KeyError):
-            is_connected = False
-        if not is_connected:
-            raise McflowError("lost the connection to the Dask scheduler")
+        self._staff.count()
         if self.threads:
-            self._staffed = now
             self._sent = self._sent or self._send_parcel()
-        elif now - self._staffed > self._patience:
-            raise McflowError(f"the cluster has had no workers for {self._patience:g} s")
-        elif now - self._staffed > 2 and now - self._warned > 60:
-            self._warned = now
-            log.warning("The cluster has no workers; waiting up to %g s.", self._patience)
+        for future, running in list(self._running.items()) if self._staff.stuck else ():
+            if running.key in self._staff.stuck:  # Dask would leave it there
+                del self._running[future]
+                future.cancel()
+                self._submit(running.task, running.deaths)
 
     def cancel(self) -> None:
+        if self._running and self._parcel.is_detachable:
+            with suppress(OSError):
+                self._client.run(abandon, self._parcel.key, on_error="ignore", callback_timeout=1)
         self._executor.shutdown(wait=False)
 
     def _check_installations(self) -> None:

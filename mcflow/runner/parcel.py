@@ -22,6 +22,9 @@ Result_co = TypeVar("Result_co", covariant=True)
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+TASK_THREAD = "mcflow-task"
+_ABANDONED: set[str] = set()
+
 
 class Job(Protocol[Task_contra, Result_co]):
     """What every task of a run has in common. It is sent once."""
@@ -38,10 +41,12 @@ class Parcel(Generic[Task, Result]):
     """New for each run, so that a worker keeps nothing from an earlier one."""
     content: bytes
     build: str
+    is_detachable: bool
+    """Whether the workers end with the run, and so must not wait for a long task."""
 
     @classmethod
-    def of(cls, job: Job[Task, Result]) -> Self:
-        return cls(uuid.uuid4().hex, cloudpickle.dumps(job), this_build())
+    def of(cls, job: Job[Task, Result], is_detachable: bool = False) -> Self:
+        return cls(uuid.uuid4().hex, cloudpickle.dumps(job), this_build(), is_detachable)
 
 
 @cache
@@ -54,6 +59,25 @@ def this_build() -> str:
 
 
 def run_task(parcel: Parcel[Task, Result], task: Task) -> Result | McflowError:
+    if not parcel.is_detachable:
+        return _attempt(parcel, task)
+    # A thread cannot be stopped, and Dask waits for its own. So the task has one that may be left.
+    outcome: list[Result | McflowError] = []
+    thread = threading.Thread(
+        target=lambda: outcome.append(_attempt(parcel, task)), name=TASK_THREAD, daemon=True
+    )
+    if parcel.key not in _ABANDONED:
+        thread.start()
+    while thread.is_alive() and parcel.key not in _ABANDONED:
+        thread.join(0.05)
+    return outcome[0] if outcome else McflowError("a task ended with no result")
+
+
+def abandon(key: str) -> None:
+    _ABANDONED.add(key)
+
+
+def _attempt(parcel: Parcel[Task, Result], task: Task) -> Result | McflowError:
     try:
         return _unpack(parcel)(task)
     except Exception as error:

@@ -5,7 +5,7 @@ from m, where N(k) counts the scores that reach the k-th cutoff, and from one le
 each group's count thins binomially. A step-down procedure is k <- N(k + 1) from 0.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -17,14 +17,12 @@ from mcflow.kernels.normals import normals
 from mcflow.kernels.thinning import Chains, Left, advance, thin
 from mcflow.kernels.vectors import LANES
 from mcflow.models.groups import Groups
-from mcflow.procedures.counted import cutoffs
+from mcflow.procedures.counted import Cutoffs, cutoffs_at
+from mcflow.procedures.untabled import MOST_TABLED
 from mcflow.randomness import Block
 
 MOST_TABULATED = 10**8
 _LONGEST_TABLE = 100_000
-
-Cutoffs = Callable[[Ints], Floats]
-"""From levels in 1, ..., m to the critical values on the scale of the scores."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +35,18 @@ class CountSampler:
     def of(cls, groups: Groups) -> Self:
         return cls(groups, max(512, 2**15 >> (len(groups.sizes) | 2).bit_length()))
 
-    def cutoffs(self, block: Block, rules: Sequence[Rule]) -> list[Cutoffs]:
-        key = tuple(rules), self.groups.m, self.groups.law
-        return block.workspace.latest(
-            "counted cutoffs", key, lambda: [cutoffs_of(rule, self.groups) for rule in rules]
+    def cutoffs(self, block: Block, rules: Sequence[Rule]) -> Iterable[Cutoffs]:
+        """Kept from block to block, if they fit."""
+        m, law = self.groups.m, self.groups.law
+        fits = len(rules) * m <= MOST_TABLED // 4
+        each = (
+            cutoffs_at(steps, rule.alpha, m, law, _LONGEST_TABLE * fits)
+            for rule in rules
+            if (steps := rule.procedure.steps)
         )
+        if not fits and len(rules) > 1:
+            return each
+        return block.workspace.latest("counted cutoffs", (tuple(rules), m, law), lambda: list(each))
 
     def outcomes(self, block: Block, rules: Sequence[Rule], needs: Needs) -> Outcomes:
         groups, found = self.groups, np.full((2, len(rules), block.replicates), np.nan)
@@ -58,14 +63,6 @@ class CountSampler:
 
     def errors(self, block: Block, estimators: Sequence[Estimator]) -> Floats:
         raise NotImplementedError("an estimator needs the statistics")
-
-
-def cutoffs_of(rule: Rule, groups: Groups) -> Cutoffs:
-    m, law, steps = groups.m, groups.law, rule.procedure.steps
-    assert steps
-    if m > _LONGEST_TABLE and (at_ranks := steps.at_ranks):
-        return lambda levels: law.score(at_ranks(levels, m, rule.alpha))
-    return cutoffs(steps, rule.alpha, m, law).take
 
 
 def rejections(

@@ -14,8 +14,9 @@ from mcflow.kernels.elementary import exp, maximum, minimum, normal_score
 from mcflow.kernels.thinning import fill_chances
 from mcflow.kernels.vectors import LANES, load, pointer, splat, store, where
 from mcflow.models.groups import Groups
+from mcflow.procedures.counted import Cutoffs
 from mcflow.randomness import Block
-from mcflow.samplers.counts import CountSampler, Cutoffs, rejections
+from mcflow.samplers.counts import CountSampler, rejections
 
 STRATA = 512
 """The replicates in one stratified run."""

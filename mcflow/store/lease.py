@@ -51,12 +51,12 @@ class Lease:
             sign.release()
             _sign_of_life(self._token).touch()  # unlocked, it frees a lease that cannot be removed
             with suppress(StoreError), self._location.reporting("release"):
-                self._location.remove([self._key])
+                self._revoke([self._token])
                 _sign_of_life(self._token).unlink(missing_ok=True)
 
     def confirm(self) -> None:
         """Call before writing: a writer that was suspended may have been replaced."""
-        if self._location.read(self._key) is None:
+        if not self._location.read(self._key):
             raise InputError(f"another run has taken over {self._location.name}")
         self._write()
 
@@ -71,17 +71,24 @@ class Lease:
             others.pop(self._token, None)
             live = [holder for token, holder in others.items() if _is_live(token, holder)]
             if not live:
-                self._location.remove([f"{FOLDER}/{token}.json" for token in others])
+                self._revoke(list(others))
                 for token in others:
                     with suppress(OSError):  # it may be another user's
                         _sign_of_life(token).unlink()
                 return
-            self._location.remove([self._key])
+            self._revoke([self._token])
             time.sleep(random.uniform(0, 0.2))
         raise InputError(
             f"{self._location.name} is being written by process {live[0]['pid']} on"
             f" {live[0]['host']}; if that has died, the store is free within {EXPIRY_SECONDS} s"
         )
+
+    def _revoke(self, tokens: list[str]) -> None:
+        keys = [f"{FOLDER}/{token}.json" for token in tokens]
+        if not self._location.is_local:  # s3fs does not report a deletion that was denied
+            for key in keys:
+                self._location.write(key, b"")
+        self._location.remove(keys)
 
     def _keep_renewed(self, done: threading.Event) -> None:
         while not done.wait(RENEWAL_SECONDS):

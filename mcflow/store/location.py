@@ -1,6 +1,7 @@
 """Where a store lives, a folder or a URL, and how its objects are read and written."""
 
 import asyncio
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -95,6 +96,9 @@ class Location:
             handle = os.open(Path(self.root, folder), os.O_RDONLY)
             try:
                 os.fsync(handle)
+            except OSError as error:  # some network file systems cannot sync a folder
+                if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+                    raise
             finally:
                 os.close(handle)
 

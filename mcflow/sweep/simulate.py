@@ -20,6 +20,8 @@ from mcflow.sweep.spec import Sweep
 
 MOST_COUNTS = 2**22
 """Methods times replicates that are held at once."""
+MOST_DECISIONS = 2**26
+"""The same times hypotheses, where a metric looks at each rejection."""
 
 
 class Work(NamedTuple):
@@ -46,6 +48,8 @@ class _Job:
     point: int
     columns: Ints
     methods: list[Method]
+    room: int
+    """For methods times replicates."""
 
 
 def simulate(sweep: Sweep, stage: str, work: Work, seconds: float = np.inf) -> Result:
@@ -62,7 +66,7 @@ def simulate(sweep: Sweep, stage: str, work: Work, seconds: float = np.inf) -> R
         spans = np.clip(np.stack([work.starts, work.stops], axis=-1) - first, 0, replicates)
         for job in jobs:
             own, noise = spans[job.point, job.columns], job.model.own(block)
-            every, most = np.flatnonzero(own[:, 0] < own[:, 1]), max(MOST_COUNTS // replicates, 1)
+            every, most = np.flatnonzero(own[:, 0] < own[:, 1]), max(job.room // replicates, 1)
             for due in (every[i : i + most] for i in range(0, every.size, most)):
                 rows, methods = sums[job.point, job.columns[due]], [job.methods[i] for i in due]
                 add_block(job.sampler, methods, sweep.rule_metrics, noise, own[due], rows)
@@ -85,8 +89,13 @@ def _jobs(sweep: Sweep, work: Work) -> Iterator[_Job]:
             sampler = sweep.sampler(model, methods[column])
             kind = sampler.name, methods[column].rule is None
             groups.setdefault(kind, (sampler, []))[1].append(column)
+        room = MOST_COUNTS
+        if "rejected" in sweep.metric_needs:
+            room = min(room, MOST_DECISIONS // model.setting[0])
         for sampler, columns in groups.values():
-            yield _Job(model, sampler, place, np.array(columns), [methods[c] for c in columns])
+            yield _Job(
+                model, sampler, place, np.array(columns), [methods[c] for c in columns], room
+            )
 
 
 def add_block(

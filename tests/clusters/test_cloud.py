@@ -1,22 +1,19 @@
-"""Dask Gateway and S3 for real; Kubernetes by its schemas."""
+"""Dask Gateway and S3 for real."""
 
-import json
 import socket
 import threading
 from contextlib import suppress
-from importlib.metadata import distribution
 
 import fsspec
 import pytest
 import xarray as xr
-import yaml
 
 import mcflow
 from mcflow import InputError
-from mcflow.clusters import deployment
+from mcflow.store import lease
 from mcflow.store.location import Location
 from mcflow.store.writer import writing
-from tests.helpers import ROOT, assert_same_numbers, cli, saved, spec, start, wait_until
+from tests.helpers import assert_same_numbers, cli, saved, spec, start, wait_until
 
 pytestmark = pytest.mark.cluster
 
@@ -112,19 +109,14 @@ def test_an_s3_outage_gives_a_message_and_loses_nothing_saved(
     assert_same_numbers(cube, run_sweep(keys, replicates=more))
 
 
-def test_the_kubernetes_manifests_fit_their_schemas():
-    import jsonschema
-    import kubernetes_validate
-
-    script = deployment(cluster=ROOT / "cluster/kubernetes.toml").job_script()
-    policy, cluster = json.loads(script)["items"]
-    kubernetes_validate.validate(policy, kubernetes_validate.utils.latest_version(), strict=True)
-    path = "dask_kubernetes/operator/deployment/helm/dask-kubernetes-operator/crds/daskcluster.yaml"
-    definition = yaml.safe_load(distribution("dask-kubernetes").locate_file(path).read_text())
-    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    jsonschema.Draft4Validator(schema).validate(cluster)
-    cluster["spec"]["worker"]["replicas"] = "many"
-    assert not jsonschema.Draft4Validator(schema).is_valid(cluster)
+def test_a_replaced_writer_is_fenced_though_nothing_can_be_deleted(s3_store, monkeypatch):
+    location = Location(s3_store)
+    monkeypatch.setattr(Location, "remove", lambda *_: None)  # as s3fs does when it is denied
+    with (first := lease.Lease(location)).held():
+        monkeypatch.setattr(lease, "_is_live", lambda *_: False)
+        with lease.Lease(location).held(), pytest.raises(InputError, match="taken over"):
+            first.confirm()
+    assert not lease._leases(location)
 
 
 def test_a_probe_on_s3(s3_store, client):

@@ -15,7 +15,7 @@ from tests.store.kills import survive_kills
 
 
 def test_the_driver_may_be_killed_at_any_moment(tmp_path):
-    assert survive_kills(6, tmp_path)[0] == 6
+    assert survive_kills(9, tmp_path)[0] == {"run or extension": 3, "migration": 3, "probe": 3}
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
