@@ -9,6 +9,7 @@ from .conjecture.exact import exact_fdr as exact_fdr
 from .conjecture.exact.limit import limit_fdr as limit_fdr
 from .conjecture.hunt.probe import probe as probe
 from .conjecture.hunt.search import search as search
+from .cube.merging import merge as merge
 from .cube.opening import open as open
 from .errors import InputError as InputError
 from .errors import McflowError as McflowError
@@ -21,6 +22,7 @@ from .procedures.adjust import adjust as adjust
 from .procedures.qvalues import qvalues as qvalues
 from .runner.driver import run as run
 from .runner.exact_sweep import exact_table as exact_table
+from .runner.solve import solve as solve
 from .runner.subjects import infer_graphs as infer_graphs
 from .sweep import Sweep as Sweep
 

@@ -92,6 +92,8 @@ class Sample:
     evidence: Evidence
     is_null: Bools
     """Shape (m,), or (replicates, m) where the nulls move."""
+    signs: Floats | None = None
+    """Of the same shapes: numbers with the signs of the true effects, where those are known."""
 
     @property
     def m0(self) -> Ints | int:
@@ -111,6 +113,25 @@ class Law(Protocol):
     def sample(self, block: "Block") -> Sample: ...
 
 
+class Decision(Protocol):
+    """Which hypotheses a rule rejected in a sample."""
+
+    @property
+    def sample(self) -> Sample: ...
+
+    @property
+    def rule(self) -> Rule: ...
+
+    @property
+    def rejected(self) -> Bools: ...
+
+    def tallies(self, start: int, stop: int) -> Floats:
+        """For each hypothesis, in how many of these replicates."""
+
+    def wrong_signs(self) -> Floats:
+        """For each replicate, the non-nulls that were rejected on the wrong side."""
+
+
 @dataclass(frozen=True)
 class Outcomes:
     """What rules did to a block: arrays of shape (rules, replicates), NaN where not observed."""
@@ -127,8 +148,8 @@ class Outcomes:
     """A sampler's own unbiased stand-in for the false discovery proportion."""
     any_false: Floats | None = None
     """Likewise for the indicator of a false rejection."""
-    decisions: Sequence[tuple[Sample, Rule, Bools]] = ()
-    """For each rule, what it saw and what it rejected; kept only if a metric needs "rejected"."""
+    decisions: Sequence[Decision] = ()
+    """For each rule; kept only if a metric needs "rejected"."""
 
 
 class Sampler(Protocol):

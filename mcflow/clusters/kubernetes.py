@@ -52,13 +52,16 @@ class Kubernetes(Deployment):
     def _started(self, manifest: dict[str, Any]) -> Any:
         """KubeCluster waits for ever on a pod that never runs, so it is watched from outside."""
         operator, started = optional("dask_kubernetes.operator", "kubernetes"), Future[Any]()
+        modes = optional(
+            "dask_kubernetes.operator.kubecluster.kubecluster", "kubernetes"
+        ).CreateMode
 
         def start() -> None:
             try:
                 cluster = operator.KubeCluster(
                     namespace=self.namespace,
                     custom_cluster_spec=manifest,
-                    create_mode=operator.CreateMode.CREATE_ONLY,
+                    create_mode=modes.CREATE_ONLY,
                     port_forward_cluster_ip=True,
                     quiet=True,
                 )

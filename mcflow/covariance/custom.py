@@ -62,12 +62,19 @@ class PluginFamily(Dense):
     def key(self) -> Hashable:
         return self.plugin, by_value(self.settings)
 
+    @property
+    def takes_rng(self) -> bool:
+        return (
+            "rng"
+            in inspect.signature(getattr(self.plugin.thing, "matrix", self.plugin.thing)).parameters
+        )
+
     def matrix(self, m: int, rng: np.random.Generator) -> Floats:
         make, options = self.plugin.thing, replaced(self.options)
         if isinstance(make, type):
             make, options = make(**options), {}
         make = getattr(make, "matrix", make)
-        if "rng" in inspect.signature(make).parameters:
+        if self.takes_rng:
             options = options | {"rng": rng}
         return np.asarray(make(m, **options), float)
 

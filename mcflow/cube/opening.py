@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from mcflow.sweep import Sweep
 
 StorePath = str | os.PathLike[str]
+MERGED = "mcflow_merged"
 
 
 def open(store: StorePath, chunks: Any = None, *, trust: bool = False) -> xr.Dataset:
@@ -41,8 +42,11 @@ def open(store: StorePath, chunks: Any = None, *, trust: bool = False) -> xr.Dat
         if manifest is None and JOURNAL in names:
             return _of_journal(location)
         if manifest is None and {"significant", "source", "region"} <= set(names):
-            graph: Any = location.zarr.with_read_only(True)
-            return xr.open_dataset(graph, engine="zarr", chunks=chunks, consolidated=False)
+            return plain(location, chunks)
+        if manifest is None and "_seed" in names:
+            cube = plain(location, chunks)
+            public = [name for name in cube.attrs.pop("order") if not name.startswith("_")]
+            return cube[public].assign_attrs(mcflow_store=location.url)
         if PRIVATE not in names:
             hint = ", but a copy of a cube; open it with xarray" if manifest else ""
             raise InputError(f"{location.name} is not an mcflow store{hint}")
@@ -58,6 +62,12 @@ def open(store: StorePath, chunks: Any = None, *, trust: bool = False) -> xr.Dat
     origin = _Origin(location.url)
     origin.is_trusted = trust
     return cube.assign_attrs(mcflow_store=origin)
+
+
+def plain(location: Location, chunks: Any = None) -> xr.Dataset:
+    """A graph's cube or a merged one, which xarray wrote in one go."""
+    store: Any = location.zarr.with_read_only(True)
+    return xr.open_dataset(store, engine="zarr", chunks=chunks, consolidated=False).drop_encoding()
 
 
 def _loaded(store: Any, chunks: Any, arrays: list[str]) -> xr.Dataset:
@@ -107,6 +117,8 @@ def is_graph(cube: xr.Dataset) -> bool:
 
 
 def manifest_of(cube: xr.Dataset) -> dict[str, Any]:
+    if MERGED in cube.attrs:
+        raise InputError("this cube was merged from others, and has no one spec; ask those")
     if is_graph(cube):
         raise InputError("this is a graph, not a sweep; see `mcflow.graphs`, `show` and `report`")
     if cube.attrs.get("mcflow_format") == 1 and "mcflow" not in cube.attrs:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from mcflow.arrays import Bools, Floats
 from mcflow.errors import InputError, unknown
-from mcflow.readers.table import naming, read_table
+from mcflow.readers.table import naming, read_numbers
 
 log = logging.getLogger(__name__)
 
@@ -74,11 +74,7 @@ def read_confounds(
 
 def _as_table(given: Any, encoding: str | None) -> pd.DataFrame:
     if isinstance(given, str | PathLike):
-        table = read_table(given, encoding=encoding)
-        # R and pandas write the rows' numbers under an empty name.
-        places = [j for j in range(table.width) if not table.names or table.names[j]]
-        places = [j for j in places if not table.is_text(j)]
-        return pd.DataFrame(table.numbers(places), columns=list(map(table.name, places)))
+        return read_numbers(given, encoding, skip_text=True)
     try:
         frame = given if isinstance(given, pd.DataFrame) else pd.DataFrame(np.asarray(given))
     except ValueError:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float64, int32
 
 from mcflow.arrays import Bools, Floats, Ints
-from mcflow.kernels.elementary import maximum, minimum, normal_score
+from mcflow.kernels.elementary import exp, maximum, minimum, normal_score
 from mcflow.kernels.jit import kernel
 from mcflow.kernels.lists import (
     END,
@@ -34,6 +34,7 @@ from mcflow.kernels.vectors import (
     Vector,
     bits_of,
     cast,
+    fma,
     gather,
     lane_numbers,
     load,
@@ -49,6 +50,18 @@ _TIE = 1 + 2.0**-50
 """A p-value on its threshold is rejected, however the threshold was rounded."""
 
 
+STRETCH_STEP = 1 / 256
+
+
+class Law(NamedTuple):
+    """From a p-value to a cutoff, for the rules that have no table."""
+
+    tails: int
+    """1 or 2; with 0, the scores are minus the p-values."""
+    stretch: Floats
+    """For Student's law, the log of its score over the normal one, at each STRETCH_STEP."""
+
+
 class Rules(NamedTuple):
     kinds: Ints
     alphas: Floats
@@ -62,8 +75,7 @@ class Rules(NamedTuple):
     """Before which of those it pays to drop the scores that the rest cannot reject."""
     shares: Floats
     """For SCALED, each replicate's share of nulls."""
-    tails: int
-    """1 or 2 for normal scores. With 0 they are minus the p-values, or only tables are used."""
+    law: Law
     two_sided: bool
     floor: float
     """The least cutoff."""
@@ -86,7 +98,7 @@ class _Line(NamedTuple):
     slope: Vector
     skipped: Vector
     ceiling: float
-    tails: int
+    law: Law
 
 
 @kernel(bare=True)
@@ -179,7 +191,7 @@ def _apply(
                 level, ceiling = splat(rules.alphas[rule], float64), rules.ceilings[rule]
                 if kind == SCALED:
                     level /= load(pointer(rules.shares, 0), first)
-                found, cutoffs = _adapt(whole, fewer, kind, level, ceiling, rules.tails, m, wanted)
+                found, cutoffs = _adapt(whole, fewer, kind, level, ceiling, rules.law, m, wanted)
                 lists = fewer if whole.stride else whole
             _write(out, rule, first, found, count_false(lists, cutoffs, wanted), cutoffs, wanted)
 
@@ -209,9 +221,14 @@ def step(
 
 
 @kernel(bare=True)
-def _cutoffs(p: Vector, tails: int, like: Pointer) -> Vector:
+def _cutoffs(p: Vector, law: Law, like: Pointer) -> Vector:
     """Rounded up, so that a float32 score reaches one exactly when it reaches the true cutoff."""
-    exact = normal_score(minimum(p, splat(1, p)) * (1 / tails)) if tails else p * -_TIE
+    exact = normal_score(minimum(p, splat(1, p)) * (1 / law.tails)) if law.tails else p * -_TIE
+    if law.stretch.size:
+        place = minimum(abs(exact) * (1 / STRETCH_STEP), splat(law.stretch.size - 2, p))
+        below, table = cast(place, int32), pointer(law.stretch, 0)
+        low = gather(table, below)
+        exact *= exp(fma(gather(table, below + 1) - low, place - cast(below, p), low))
     nearest = cast(exact, like)
     above = cast(cast(nearest, exact) + abs(exact) * (2.0**-24 * (1 + 2.0**-20)), like)
     return where(cast(nearest, exact) < exact, above, nearest)
@@ -220,7 +237,7 @@ def _cutoffs(p: Vector, tails: int, like: Pointer) -> Vector:
 @kernel(inline=True)
 def _on_line(line: _Line, ranks: Vector, like: Pointer) -> Vector:
     levels = line.slope * cast(maximum(ranks - line.skipped, splat(1, ranks)), float64)
-    return _cutoffs(minimum(levels, splat(line.ceiling, levels)), line.tails, like)
+    return _cutoffs(minimum(levels, splat(line.ceiling, levels)), line.law, like)
 
 
 @kernel(bare=True)
@@ -241,7 +258,7 @@ def _adapt(
     kind: int,
     level: Vector,
     ceiling: float,
-    tails: int,
+    law: Law,
     m: int,
     wanted: Vector,
 ) -> tuple[Vector, Vector]:
@@ -250,16 +267,16 @@ def _adapt(
     if kind == TWO_STAGE:
         level /= level + 1
     else:
-        top = count(whole, _cutoffs(splat(ceiling, level), tails, whole.scores), wanted)
+        top = count(whole, _cutoffs(splat(ceiling, level), law, whole.scores), wanted)
     slope = level * (1 - ceiling) / cast(m + 1 - top, level) if kind == STOREY else level / m
     for _ in range(1 + (kind == TWO_STAGE)):
-        lists, ranks, line = whole, top, _Line(slope, zero, ceiling, tails)
+        lists, ranks, line = whole, top, _Line(slope, zero, ceiling, law)
         if whole.stride:
             narrow(whole, _on_line(line, top, whole.scores), wanted, fewer)
             lists, ranks = fewer, load(fewer.marks, SIZE)
         if kind == HOMMEL:  # it rejects the p-values up to alpha over the number that are kept
-            kept = m - _dismissed(lists, level, tails, m, ranks, wanted)
-            line = _Line(level / cast(maximum(kept, zero + 1), level), zero, 1.0, tails)
+            kept = m - _dismissed(lists, level, law, m, ranks, wanted)
+            line = _Line(level / cast(maximum(kept, zero + 1), level), zero, 1.0, law)
             ranks = zero + 1
         found, cutoffs = _step_up(lists, line, ranks, wanted)
         slope = level / cast(maximum(m - found, zero + 1), level)
@@ -268,7 +285,7 @@ def _adapt(
 
 @kernel(inline=True)
 def _dismissed(
-    lists: Lists, level: Vector, tails: int, m: int, ranks: Vector, wanted: Vector
+    lists: Lists, level: Vector, law: Law, m: int, ranks: Vector, wanted: Vector
 ) -> Vector:
     """By bisection, the fewest smallest p-values to set aside for Simes's test to keep the rest.
     No more than `ranks` can be rejected."""
@@ -278,9 +295,7 @@ def _dismissed(
         if not bits_of(unsure):
             return low
         skipped = low + high >> 1
-        line = _Line(
-            level / cast(maximum(m - skipped, splat(1, ranks)), level), skipped, 1.0, tails
-        )
+        line = _Line(level / cast(maximum(m - skipped, splat(1, ranks)), level), skipped, 1.0, law)
         found = _step_up(lists, line, ranks, unsure)[0]
         rejects = unsure & (found > skipped)
         low, ranks = where(rejects, skipped + 1, low), where(rejects, found, ranks)

@@ -12,7 +12,7 @@ from numpy import int32
 
 from mcflow.arrays import Bools, Floats
 from mcflow.kernels.jit import kernel
-from mcflow.kernels.tiles import Tiles, statistic
+from mcflow.kernels.tiles import Tiles, has_own_scales, is_signal, statistic
 from mcflow.kernels.vectors import (
     LANES,
     Pointer,
@@ -59,25 +59,24 @@ def _write_scores(
 ) -> None:
     m = tiles.noise.shape[1]
     noise, kept = pointer(tiles.noise, tile * m * LANES), 0x7FFFFFFF if two_sided else -1
-    if tiles.pattern.size == m:  # the usual case, with no test in its loop
+    if tiles.pattern.size == m and not has_own_scales(tiles):  # the usual case: no test in its loop
         pattern = pointer(tiles.pattern, 0)
+        scale = (
+            load(pointer(tiles.scales, 0), tile * LANES) if tiles.scales.size else splat(1, noise)
+        )
         for place in range(count):
-            z = fma(
-                splat(pattern[chosen[place]], noise),
-                tiles.effect,
-                load(noise, chosen[place] * LANES),
-            )
+            mean = splat(pattern[chosen[place]], noise)
+            z = fma(mean, tiles.effect, load(noise, chosen[place] * LANES)) * scale
             store(out, place * LANES, view(view(z, int32) & kept, z))
         return
     moves = tiles.nulls.size + tiles.others.size > m
     for place in range(count):
         z, drawn = statistic(tiles, tile, chosen[place])
         score = view(view(z, int32) & kept, z)
-        store(
-            out,
-            place * LANES,
-            where(drawn != 0 if part else drawn == 0, score, -np.inf) if moves else score,
-        )
+        if moves:
+            is_other = is_signal(drawn, tiles.effect, two_sided)
+            score = where(is_other if part else ~is_other, score, -np.inf)
+        store(out, place * LANES, score)
 
 
 @kernel(inline=True)

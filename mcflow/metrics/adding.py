@@ -1,6 +1,8 @@
 """Adding a block's terms to the sums."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,7 +25,9 @@ from mcflow.kernels.vectors import (
 )
 from mcflow.metrics.builtin import ALWAYS
 from mcflow.metrics.counts import Counts
-from mcflow.metrics.sums import OBSERVATIONS, REPLICATES, X
+from mcflow.metrics.sums import INHERITED, OBSERVATIONS, REPLICATES, XX, XY, YY, X, Y
+
+_OF_COUNTS = {"counts"}, {"counts", "rejected", "signs"}
 
 
 def accumulate(
@@ -33,25 +37,83 @@ def accumulate(
 
     spans[row] is (start, stop, run): the replicates to add, and how many in a run are dependent.
     """
-    first = len(ALWAYS) if _added_in_one_pass(metrics, source, spans, sums) else 0
-    for place, metric in enumerate(metrics[first:], first):
-        x, y = metric.terms(source)
+    left = set(range(len(metrics)))
+    # Each of these passes would otherwise cost more than a short list's statistics.
+    if isinstance(source, Counts) and spans[:, 2].max() == 1:
+        for shortcut in _usual, _by_outcome, _by_hypothesis:
+            left -= shortcut(metrics, source, spans, sums)  # type: ignore[arg-type]
+    for place in sorted(left):
+        x, y = metrics[place].terms(source)
         y = np.array(y, float, ndmin=2, copy=None, order="C")
         _add_sums(np.ascontiguousarray(x, float), y, spans, sums, place)
 
 
-def _added_in_one_pass(
-    metrics: Sequence[Metric[Source]], source: Source, spans: Ints, sums: Floats
-) -> bool:
-    """The four metrics of every sweep would otherwise cost more than a short list's statistics."""
-    if not isinstance(source, Counts) or len(metrics) < len(ALWAYS) or metrics[0] is not ALWAYS[0]:
-        return False
-    outcomes, m1 = source.outcomes, source.m1
-    if outcomes.fdp is not None or not isinstance(m1, int) or spans[:, 2].max() > 1:
-        return False
-    counts = map(np.ascontiguousarray, (outcomes.rejections, outcomes.false_rejections))
-    _add_usual(*counts, m1, spans, sums)
-    return True
+def _usual(
+    metrics: Sequence[Metric[Counts]], counts: Counts, spans: Ints, sums: Floats
+) -> set[int]:
+    """The four metrics of every sweep, in one pass. Each shortcut returns the places it served."""
+    outcomes, m1 = counts.outcomes, counts.m1
+    is_usual = len(metrics) >= len(ALWAYS) and metrics[0] is ALWAYS[0]
+    if not is_usual or outcomes.fdp is not None or not isinstance(m1, int):
+        return set()
+    _add_usual(
+        *map(np.ascontiguousarray, (outcomes.rejections, outcomes.false_rejections)),
+        m1,
+        spans,
+        sums,
+    )
+    return set(range(len(ALWAYS)))
+
+
+def _by_outcome(
+    metrics: Sequence[Metric[Counts]], counts: Counts, spans: Ints, sums: Floats
+) -> set[int]:
+    """Few hypotheses have few outcomes: count each one, and measure it once."""
+    outcomes, m1 = counts.outcomes, counts.m1
+    places = [
+        k for k, metric in enumerate(metrics) if k >= len(ALWAYS) and metric.needs in _OF_COUNTS
+    ]
+    if not places or not isinstance(m1, int) or outcomes.fdp is not None:
+        return set()
+    has_signs = any("signs" in metrics[place].needs for place in places)
+    wrong = counts.wrong if has_signs else np.zeros((len(spans), 0), np.float32)
+    shape = m1 + 1, outcomes.m - m1 + 1, int(wrong.max(initial=0)) + 1
+    if 2 * math.prod(shape) > outcomes.rejections.shape[1]:
+        return set()
+    seen = np.zeros((len(spans), math.prod(shape)), np.int32)
+    _count_outcomes(outcomes.rejections, outcomes.false_rejections, wrong, *shape[1:], spans, seen)
+    kinds = np.flatnonzero(seen.any(axis=0))
+    true, false, wrongs = (1.0 * part[None] for part in np.unravel_index(kinds, shape))
+    each = Counts(replace(outcomes, rejections=true + false, false_rejections=false))
+    vars(each)["wrong"], terms = wrongs, np.ones((INHERITED, len(places), len(kinds)))
+    for row, place in enumerate(places):
+        terms[X, row], terms[Y, row] = metrics[place].terms(each)
+    terms[XX], terms[XY], terms[YY] = terms[X] ** 2, terms[X] * terms[Y], terms[Y] ** 2
+    sums[:, places, :INHERITED] += np.einsum("rk,spk->rps", seen[:, kinds], terms)
+    return set(places)
+
+
+def _by_hypothesis(
+    metrics: Sequence[Metric[Counts]], counts: Counts, spans: Ints, sums: Floats
+) -> set[int]:
+    places = [k for k, metric in enumerate(metrics) if "places" in metric.needs]
+    for row, decision in enumerate(counts.outcomes.decisions if places else ()):
+        (start, stop, _), held = spans[row], sums[row, places[0] : places[-1] + 1]
+        tallies = decision.tallies(start, stop)[: len(held), None]
+        held[:, [REPLICATES, OBSERVATIONS]] += stop - start
+        held[: len(tallies), [Y, YY]] += stop - start
+        held[: len(tallies), [X, XX, XY]] += tallies
+    return set(places)
+
+
+@kernel
+def _count_outcomes(
+    found: Floats, false: Floats, wrong: Floats, falses: int, wrongs: int, spans: Ints, out: Ints
+) -> None:
+    for row in range(len(found)):
+        for i in range(np.uint64(spans[row, 0]), np.uint64(spans[row, 1])):
+            kind = np.int32(found[row, i] * falses - false[row, i] * (falses - 1)) * wrongs
+            out[row, np.uint64(kind + np.int32(wrong[row, i]) if wrongs > 1 else kind)] += 1
 
 
 @kernel(bare=True)

@@ -1,6 +1,7 @@
 """The metrics that mcflow has. Nothing else knows them by name."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -23,7 +24,7 @@ FWER = _error_rate(
 ALWAYS = (
     FDR,
     FWER,
-    _rate("power", "share of non-nulls rejected", lambda c: (c.total - c.false, c.m1)),
+    _rate("power", "share of non-nulls rejected", lambda c: (c.true, c.m1)),
     Metric[Counts]("rejections", "number of rejections", lambda c: (c.total, 1), range=_POSITIVE),
 )
 PFDR = _rate(
@@ -63,6 +64,60 @@ def histogram_bar(place: int, bins: int) -> Metric[Counts]:
     return _rate("fdp_histogram", "P(FDP in the bin)", terms, at=at, detail=f"of {bins}")
 
 
+def _finding(enough: Callable[[Counts], Any]) -> Callable[[Counts], Terms]:
+    """A replicate with no non-null does not count."""
+
+    def terms(counts: Counts) -> Terms:
+        has_signals = np.greater(counts.m1, 0) * 1
+        return counts.indicator(counts.true >= enough(counts)) * has_signals, has_signals
+
+    return terms
+
+
+POWER_ANY = _rate("power_any", "P(a non-null is rejected)", _finding(lambda c: 1), "power, any")
+POWER_ALL = _rate(
+    "power_all", "P(all non-nulls are rejected)", _finding(lambda c: c.m1), "power, all"
+)
+FNR = _rate(
+    "fnr",
+    "false non-discovery rate",
+    lambda c: ((c.m1 - c.true) / np.maximum(c.outcomes.m - c.total, 1), 1),
+    "FNR",
+)
+_of_signs = partial(_error_rate, needs=frozenset({"counts", "rejected", "signs"}))
+DIRECTIONAL = (
+    _of_signs(
+        "directional_fdr",
+        "share of rejections that are false or of the wrong sign",
+        lambda c: ((c.false + c.wrong) / np.maximum(c.total, 1), 1),
+        "directional FDR",
+    ),
+    _of_signs(
+        "directional_fwer",
+        "P(a rejection is false or of the wrong sign)",
+        lambda c: (np.minimum(c.false + c.wrong, 1), 1),
+        "directional FWER",
+    ),
+)
+
+
+def power_at_least(count: int) -> Metric[Counts]:
+    description, at = "P(so many non-nulls are rejected)", ("at_least", count)
+    return _rate("power_at_least", description, _finding(lambda c: count), "power", at=at)
+
+
+def power_of(place: int) -> Metric[Counts]:
+    """For a null hypothesis, this is its type I error."""
+
+    def terms(counts: Counts) -> Terms:
+        if place >= counts.outcomes.m:
+            return np.zeros_like(counts.total), 0
+        return 1.0 * counts.rejected[..., place], 1
+
+    needs, at = frozenset({"counts", "rejected", "places"}), ("hypothesis", place + 1)
+    return _rate("power_each", "P(the hypothesis is rejected)", terms, "power", at=at, needs=needs)
+
+
 def _difference(metric: Metric[Counts]) -> Metric[Counts]:
     def terms(counts: Counts) -> Terms:
         assert counts.baseline
@@ -80,5 +135,6 @@ def _difference(metric: Metric[Counts]) -> Metric[Counts]:
 
 DIFFERENCES = tuple(map(_difference, ALWAYS))
 _OF_RULES = *ALWAYS, *DIFFERENCES, PFDR, MFDR, k_fwer(1), exceedance(0), histogram_bar(0, 1)
-_EVERY: list[Metric[Any]] = [*_OF_RULES, *OF_ESTIMATORS]
+OF_TRIALS = POWER_ANY, POWER_ALL, power_at_least(1), power_of(0), FNR, *DIRECTIONAL
+_EVERY: list[Metric[Any]] = [*_OF_RULES, *OF_TRIALS, *OF_ESTIMATORS]
 BY_NAME = {metric.name: metric for metric in _EVERY}

@@ -24,6 +24,19 @@ class Counts:
     def false(self) -> Floats:
         return np.asarray(self.outcomes.false_rejections, float)
 
+    @cached_property
+    def true(self) -> Floats:
+        return self.total - self.false
+
+    @cached_property
+    def wrong(self) -> Floats:
+        """Non-nulls that were rejected with the wrong sign."""
+        return np.array([decision.wrong_signs() for decision in self.outcomes.decisions])
+
+    @cached_property
+    def rejected(self) -> Bools:
+        return np.array([decision.rejected for decision in self.outcomes.decisions])
+
     @property
     def m1(self) -> Ints | int:
         return self.outcomes.m - self.outcomes.m0

@@ -16,7 +16,16 @@ SLOTS = 9
 """OBSERVATIONS counts independent runs of replicates. The first INHERITED replicates came from
 other random numbers than today's. SAMPLER is a place in SAMPLERS."""
 
-SAMPLERS = ("none", "statistics", "counts", "leave_one_out", "tail", "binned", "several")
+SAMPLERS = (
+    "none",
+    "statistics",
+    "counts",
+    "leave_one_out",
+    "tail",
+    "binned",
+    "several",
+    "observations",
+)
 
 
 def merge(held: Floats, added: Floats) -> Floats:

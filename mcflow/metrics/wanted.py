@@ -1,7 +1,7 @@
 """The `[metrics]` of a spec, the user's own among them."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -26,12 +26,16 @@ class Metrics(Record):
     pfdr: bool = False
     mfdr: bool = False
     fdp_bins: Annotated[Count, Field(le=200)] | None = None
+    power: Listed[Literal["any", "all", "each"]] = ()
+    at_least: Listed[Count] = ()
+    fnr: bool = False
+    directional: bool = False
     baseline: str | dict[str, str] | None = None
     """A procedure, or one for each procedure that has one."""
     custom: Listed[Any] = ()
 
-    @property
-    def built_in(self) -> list[Metric[Counts]]:
+    def built_in(self, m: int = 0) -> list[Metric[Counts]]:
+        """`m` is the most hypotheses of any model."""
         bins = self.fdp_bins or 0
         return [
             *builtin.ALWAYS,
@@ -41,6 +45,12 @@ class Metrics(Record):
             *[builtin.MFDR] * self.mfdr,
             *(builtin.histogram_bar(place, bins) for place in range(bins)),
             *(builtin.DIFFERENCES if self.baseline else ()),
+            *[builtin.POWER_ANY] * ("any" in self.power),
+            *[builtin.POWER_ALL] * ("all" in self.power),
+            *map(builtin.power_at_least, sorted(set(self.at_least))),
+            *[builtin.FNR] * self.fnr,
+            *(builtin.DIRECTIONAL if self.directional else ()),
+            *map(builtin.power_of, range(m * ("each" in self.power))),
         ]
 
 
@@ -55,7 +65,7 @@ class CustomMetric:
         if (
             not self.name.isidentifier()
             or self.name.startswith("_")
-            or self.name in builtin.BY_NAME
+            or self.name in builtin.BY_NAME.keys() - {one.name for one in builtin.OF_TRIALS}
         ):
             raise InputError(
                 f"metrics.custom: '{self.name}' cannot name a variable; give a 'label'"
@@ -87,6 +97,6 @@ class CustomMetric:
 
     def _terms(self, counts: Counts) -> Terms:
         seen = counts.outcomes.decisions
-        values = np.array([self(sample, rule.alpha, mask) for sample, rule, mask in seen], float)
+        values = np.array([self(one.sample, one.rule.alpha, one.rejected) for one in seen], float)
         is_defined = ~np.isnan(values)
         return np.where(is_defined, values, 0), is_defined.astype(float)

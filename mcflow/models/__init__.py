@@ -6,6 +6,7 @@ MODELS = Catalogue(
     "model kind",
     {
         "gaussian": f"{__name__}.gaussian:Gaussian",
+        "design": f"{__name__}.design:Design",
         "factor_blocks": f"{__name__}.factor_blocks:FactorBlocks",
         "guo_rao": f"{__name__}.guo_rao:GuoRao",
         "cohen": f"{__name__}.cohen:CohenWorstCase",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from mcflow.arrays import Floats
 from mcflow.contracts import Method, Sample
 from mcflow.errors import InputError
-from mcflow.evidence import Normal, NullLaw
+from mcflow.evidence import Normal, NullLaw, Student
 from mcflow.inputs.record import Integer, Record
 from mcflow.models.drawing import tiled_block_size
 from mcflow.models.groups import Groups
@@ -17,13 +17,6 @@ from mcflow.plugins.fingerprint import by_value
 from mcflow.randomness import Block
 
 SamplerName = Literal["auto", "statistics", "counts", "leave_one_out", "tail"]
-
-
-def block_size_for(m: int) -> int:
-    """For m numbers a replicate: enough to hide Python's overhead and to feed a matrix product,
-    and few enough to stay in the processor's cache."""
-    replicates = max(min(2**19 // m, 2**15), min(2**21 // m, 256), 1)
-    return 1 << (replicates.bit_length() - 1)
 
 
 class Model(Record):
@@ -38,13 +31,14 @@ class Model(Record):
     """Raise it when the same keys come to mean another law, so that no store blends the two."""
     vectors: ClassVar[frozenset[str]] = frozenset()
     """Keys whose list is one value, not an axis."""
-    nulls: ClassVar[frozenset[str]] = frozenset()
+    null_draws: ClassVar[frozenset[str]] = frozenset()
     """The names in the `Evidence.nulls` of its samples."""
     catalogues: ClassVar[Mapping[str, Catalogue]] = {}
     """Keys whose values are names from a catalogue, or plug-ins."""
 
     file_keys: ClassVar[Mapping[str, str]] = {"covariance": "matrix"}
-    """Keys whose array may be given as `KEY_file`, each with what that holds: matrix or series."""
+    """Keys whose array may be given as `KEY_file`, each with what that holds: a matrix, series
+    or a table."""
     counted_keys: ClassVar[Mapping[str, str]] = {"draws": "draw"}
     """`draws = n` makes the axis `draw`, from 0 to n - 1, whose values are all alike."""
 
@@ -60,6 +54,11 @@ class Model(Record):
     def ignored(self) -> set[str]:
         """Keys that were given but do not bear on this cell."""
         return set()
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether `seed` bears on the law itself, as on a random Sigma."""
+        return False
 
     @property
     def block_size(self) -> int:
@@ -124,7 +123,11 @@ class Normals(Model):
         sampler: SamplerName = "auto"
 
     @property
-    def law(self) -> Normal:
+    def law(self) -> Normal | Student:
+        return self.normal_law
+
+    @property
+    def normal_law(self) -> Normal:
         return Normal(self.sided == "two")
 
     @property

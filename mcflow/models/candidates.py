@@ -72,7 +72,7 @@ class Candidate(Normals):
         is_simes = self.conjecture == "simes"
         nulls = int(rng.integers(2, 5) if is_simes else rng.integers(1, 3))
         signals = 0 if is_simes else int(rng.integers(1, 4))
-        return random_groups(self.law, self.level, m, nulls, signals, shape["factors"], rng)
+        return random_groups(self.normal_law, self.level, m, nulls, signals, shape["factors"], rng)
 
     @cached_property
     def _drawn(self) -> tuple[Root, Floats]:
@@ -81,7 +81,7 @@ class Candidate(Normals):
         family, m, shape, rng = self._outline
         root = build_family(family, shape).root(m, rng)
         m1 = 0 if self.conjecture == "simes" else int(m ** rng.random())
-        return root, np.r_[np.zeros(m - m1), random_means(self.law, self.level, m, m1, rng)]
+        return root, np.r_[np.zeros(m - m1), random_means(self.normal_law, self.level, m, m1, rng)]
 
     @property  # type: ignore[misc]
     def sampler(self) -> SamplerName:
@@ -106,6 +106,10 @@ class Candidate(Normals):
     @cached_property
     def _means(self) -> Means:
         return Means.of(self.mu, self.mu == 0)
+
+    @property
+    def is_drawn(self) -> bool:
+        return True
 
     def sample(self, block: Block) -> Sample:
         return draw_sample(

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from mcflow.arrays import Bools, Floats
-from mcflow.contracts import Method
+from mcflow.contracts import NULL_DRAWS, Method
 from mcflow.covariance.dense import dense_root
 from mcflow.errors import InputError
 from mcflow.inputs.record import Array, Correlation, Count, Integer, Real, Share
@@ -31,7 +31,7 @@ _SINGULAR = 1e-6
 class CorrelationModel(Model):
     """n independent rows of d variables; the null pairs are those with no edge in a graph."""
 
-    nulls: ClassVar[frozenset[str]] = frozenset({"oracle", "estimated", "bootstrap"})
+    null_draws: ClassVar[frozenset[str]] = NULL_DRAWS
     file_keys: ClassVar = {"covariance": "matrix", "concentration": "matrix"}
 
     d: Annotated[Integer, Field(ge=2, le=MOST_VARIABLES)] | None = None
@@ -126,7 +126,7 @@ class CorrelationModel(Model):
     def check(self, methods: Sequence[Method]) -> None:
         if self.graph is None:
             _ = self.truth
-        if any("bootstrap" in method.needs for method in methods):
+        if any(method.needs & {"bootstrap", "permutation"} for method in methods):
             self._check_rows_fit()
 
     @property
@@ -180,9 +180,17 @@ class CorrelationModel(Model):
         return to_correlation(omega(self.truth, self.statistic))
 
     @cached_property
+    def signs(self) -> Floats:
+        return upper(-self.truth if self.partial else self.truth)
+
+    @cached_property
     def is_null(self) -> Bools:
-        tested = upper(-self.truth if self.partial else self.truth)
-        return tested == 0 if self.sided == "two" else tested <= 0
+        return self.signs == 0 if self.sided == "two" else self.signs <= 0
+
+    @property
+    def is_drawn(self) -> bool:
+        is_weighted = self.graph is not None and self.weights != "equal"
+        return self.graph in ("sparse", "stochastic_block") or is_weighted
 
     @cached_property
     def test(self) -> PairTest:
@@ -213,7 +221,7 @@ class CorrelationModel(Model):
             "between": self.graph == "stochastic_block",
             "communities": self.graph == "stochastic_block",
             "weights": self.graph is not None,
-            "draw": random or (self.graph is not None and self.weights != "equal"),
+            "draw": self.is_drawn,
         }
         return {key for key in self._given(*self.model_fields_set) if not bearing.get(key, True)}
 
@@ -226,4 +234,8 @@ class CorrelationModel(Model):
         samples = kind(
             block, self.test, self._factor, self.df if self.distribution == "t" else None
         )
-        return Sample(samples.evidence(self.truth, min(_ORACLE_RUN, self.block_size)), self.is_null)
+        return Sample(
+            samples.evidence(self.truth, min(_ORACLE_RUN, self.block_size)),
+            self.is_null,
+            self.signs,
+        )

@@ -11,6 +11,7 @@ from mcflow.evidence import Evidence, NullDraws
 from mcflow.kernels.normals import fill_normals, normals
 from mcflow.randomness import Block
 from mcflow.statistics import LimitDraws, PairTest, draw_keys, from_upper
+from mcflow.statistics.pairwise.shuffles import ShuffleDraws
 from mcflow.statistics.pairwise.wishart import (
     fill_sample_correlations,
     lanes_for,
@@ -58,7 +59,11 @@ class RowSamples:
         def bootstrap(batch: int) -> NullDraws:
             return test.bootstrap(self.rows(batch), self._keys("bootstrap", batch), resamples)
 
+        def permutation(batch: int) -> NullDraws:
+            return ShuffleDraws(test, self.rows(batch), self._keys("permutation", batch), resamples)
+
         nulls = {
+            "permutation": _InBatches(permutation, self._batch_size, resamples),
             "oracle": _InBatches(oracle, replicates, resamples, oracle_run),
             "estimated": self._estimated(),
             "bootstrap": _InBatches(bootstrap, self._batch_size, resamples),

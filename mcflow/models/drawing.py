@@ -1,8 +1,8 @@
-"""Drawing normal statistics in tiles: shared noise, plus means that may move at random."""
+"""Drawing z and t statistics in tiles: shared noise, plus means that may move at random."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -10,16 +10,25 @@ import numpy as np
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Sample
 from mcflow.covariance.roots import Root
-from mcflow.evidence import Evidence, Normal, NullDraws
-from mcflow.kernels.tiles import Tiles, draw_pattern
+from mcflow.evidence import Normal, NullDraws, Student
+from mcflow.kernels.normals import STEP
+from mcflow.kernels.tiles import Scatter, Tiles, count_signals, draw_pattern
 from mcflow.kernels.vectors import LANES
+from mcflow.models.variances import KNOWN, Pooled
 from mcflow.plugins.fingerprint import fingerprint
-from mcflow.procedures.tiled import MOST_IN_WHOLE_TILES, TiledEvidence
+from mcflow.procedures.tiled import MOST_IN_WHOLE_TILES, TiledEvidence, as_rows
 from mcflow.randomness import Block
 
 Signs = Literal["equal", "alternating", "random"]
-Placement = Literal["last", "spread", "random"]
+Placement = Literal["last", "first", "spread", "random"]
 _BLOCK_STATISTICS = 2**21
+
+
+def block_size_for(m: int) -> int:
+    """For m numbers a replicate: enough to hide Python's overhead and to feed a matrix product,
+    and few enough to stay in the processor's cache."""
+    replicates = max(min(2**19 // m, 2**15), min(2**21 // m, 256), 1)
+    return 1 << (replicates.bit_length() - 1)
 
 
 def tiled_block_size(m: int) -> int:
@@ -30,25 +39,32 @@ def tiled_block_size(m: int) -> int:
     return 1 << (replicates.bit_length() - 1)
 
 
-def fixed_pattern(m: int, m1: int, signs: Signs, placement: Placement) -> Floats:
-    """+1 or -1 at the non-nulls, and 0 elsewhere."""
-    order = np.arange(m1)
-    places = (2 * order + 1) * m // max(2 * m1, 1) if placement == "spread" else m - m1 + order
-    pattern = np.zeros(m)
-    pattern[places] = 1 - 2 * (order % 2) if signs == "alternating" else 1
+def signal_values(count: int, signs: Signs, pattern: Floats | None) -> Floats:
+    """What multiplies the effect at each non-null, in order."""
+    values = np.ones(count) if pattern is None else np.resize(pattern, count)
+    return values * (1 - 2 * (np.arange(count) % 2)) if signs == "alternating" else values
+
+
+def placed(m: int, values: Floats, placement: Placement) -> Floats:
+    """The values at the non-nulls, and 0 elsewhere."""
+    m1, order, pattern = len(values), np.arange(len(values)), np.zeros(m)
+    if placement == "spread":
+        pattern[(2 * order + 1) * m // max(2 * m1, 1)] = values
+    else:
+        pattern[order if placement == "first" else m - m1 + order] = values
     return pattern
 
 
 @dataclass(frozen=True)
 class Means:
-    """`effect` times a pattern. Random signs and places are drawn afresh for each replicate, so
-    that standard errors cover them."""
+    """`effect` times a pattern. What is random is drawn afresh for each replicate, so that
+    standard errors cover it."""
 
     pattern: Floats
     is_null: Bools
     effect: float = 1.0
-    signs: Signs = "equal"
-    placement: Placement = "last"
+    scatter: Scatter | None = None
+    nulls_move: bool = False
 
     @classmethod
     def of(cls, mu: Floats, is_null: Bools) -> Self:
@@ -61,33 +77,30 @@ class Means:
     @cached_property
     def of_nulls(self) -> str | None:
         """A digest of the nulls' places and means, unless they move."""
-        return (
-            None
-            if self.placement == "random"
-            else fingerprint([self.is_null, abs(self.pattern) * self.is_null])
-        )
+        means = self.pattern * self.effect * self.is_null + 0.0
+        return None if self.nulls_move else fingerprint([self.is_null, means])
 
     @cached_property
     def _kinds(self) -> list[Ints]:
-        moves = self.placement == "random"
-        return [
-            np.flatnonzero(kind | moves).astype(np.int32) for kind in (self.is_null, ~self.is_null)
-        ]
+        kinds = self.is_null, ~self.is_null
+        return [np.flatnonzero(kind | self.nulls_move).astype(np.int32) for kind in kinds]
 
-    def added_to(self, noise: Floats, block: Block, number: int) -> Tiles:
-        m, pattern = self.pattern.size, self.pattern
+    @cached_property
+    def _scatter_key(self) -> str:
+        return fingerprint(list(self.scatter or ()))
 
+    def added_to(self, noise: Floats, scales: Floats, block: Block, number: int) -> Tiles:
         def draw() -> Floats:
             out = block.workspace.buffer("pattern", noise.shape, np.float32)
-            placed = m - self.m0 if self.placement == "random" else -1
-            ways = self.signs == "random", self.signs == "alternating"
-            draw_pattern(block.key("pattern", m), number, self.pattern, placed, *ways, out)
+            key, scratch = block.key("pattern", self.pattern.size), np.empty(STEP, np.float32)
+            draw_pattern(key, number, self.scatter, scratch, out)
             return out.reshape(-1)
 
-        if "random" in (self.signs, self.placement):
-            key = block.stage, number, noise.shape, self.m0, self.signs, self.placement
-            pattern = block.workspace.latest("pattern", key, draw)
-        return Tiles(noise, pattern, np.float32(self.effect), *self._kinds)
+        pattern, (nulls, others) = self.pattern, self._kinds
+        if self.scatter:
+            drawn = block.stage, number, noise.shape, self._scatter_key
+            pattern = block.workspace.latest("pattern", drawn, draw)
+        return Tiles(noise, pattern, np.float32(self.effect), nulls, others, scales)
 
 
 class TiledSample(Sample):
@@ -97,25 +110,33 @@ class TiledSample(Sample):
     evidence: TiledEvidence
     _means: Means
 
-    @property
-    def m0(self) -> int:
-        return self._means.m0
+    @cached_property
+    def m0(self) -> Ints | int:
+        if not self._means.nulls_move:
+            return self._means.m0
+        tiles, rows = self.evidence.tiles, self.evidence.rows
+        found = np.empty(len(tiles.noise) * LANES, np.int32)
+        count_signals(tiles, self.evidence.law.two_sided, found)
+        m0 = self.evidence.m - found[rows.start : rows.stop].astype(np.int64)
+        return int(m0[0]) if m0.min() == m0.max() else m0
 
     @cached_property
     def is_null(self) -> Bools:
-        if self._means.placement != "random":
+        if not self._means.nulls_move:
             return self._means.is_null
-        return self._by_row(self.evidence.tiles.pattern == 0)
+        return (
+            self.signs == 0
+            if self.evidence.law.two_sided or not self._means.effect
+            else self.signs <= 0
+        )
 
-    def with_negative_nulls(self) -> Sample:
-        """For one-sided tests of means that move, where a negative one is null too."""
-        tiled = self.evidence
-        is_null = self._by_row(tiled.tiles.pattern * self._means.effect <= 0)
-        return Sample(Evidence(tiled.statistics, tiled.law, tiled.nulls), is_null)
-
-    def _by_row(self, flags: Bools) -> Bools:
-        shape, rows = self.evidence.tiles.noise.shape, self.evidence.rows
-        by_row = flags.reshape(shape).mT.reshape(-1, self.evidence.m)
+    @cached_property
+    def signs(self) -> Floats:
+        tiles, rows = self.evidence.tiles, self.evidence.rows
+        signs = tiles.pattern * (-1 if self._means.effect < 0 else 1)
+        if not self._means.scatter:
+            return signs
+        by_row = signs.reshape(tiles.noise.shape).mT.reshape(-1, self.evidence.m)
         return np.ascontiguousarray(by_row[rows.start : rows.stop])
 
 
@@ -123,19 +144,49 @@ def draw_sample(
     root: Root,
     member: Hashable,
     means: Means,
-    law: Normal,
+    law: Normal | Student,
     nulls: Mapping[str, NullDraws],
     block: Block,
+    variances: Pooled | None = None,
 ) -> TiledSample:
     """Cells whose `member` is the same share their coloured noise."""
     number, part = divmod(block.index, max(LANES // (size := tiled_block_size(root.m)), 1))
-    count = -(-block.replicates // LANES)
+    count, workspace = -(-block.replicates // LANES), block.workspace
+    place, scales = (number, count, member), KNOWN
 
     def draw() -> Floats:
-        return root.draw(block.key("noise", root.width), number, count, block.workspace, "noise")
+        return root.draw(block.key("noise", root.width), number, count, workspace, "noise")
 
-    noise = block.workspace.latest("noise", (number, count, member), draw)
+    noise = workspace.latest("noise", place, draw)
+    if variances:
+        estimate = partial(variances.draw, block.key("variances", root.m), number, count, workspace)
+        scales = workspace.latest("scales", (place, variances.key), lambda: estimate("scales"))
     rows = range(part * size, part * size + block.replicates)
-    evidence = TiledEvidence(means.added_to(noise, block, number), rows, law, nulls)
-    evidence.nulls_key = means.of_nulls and (number, count, member, means.of_nulls)
+    evidence = TiledEvidence(means.added_to(noise, scales, block, number), rows, law, nulls)
+    evidence.nulls_key = means.of_nulls and (place, variances and variances.key, means.of_nulls)
     return TiledSample(evidence, means)
+
+
+@dataclass(frozen=True)
+class OracleDraws:
+    """Draws from the joint null, a fresh pool for each run of replicates."""
+
+    root: Root
+    variances: Pooled | None
+    block: Block
+    run: int
+
+    @property
+    def resamples(self) -> int:
+        return self.block.resamples
+
+    def chunks(self, pool: int) -> Iterator[Floats]:
+        m, key = self.root.m, self.block.key("oracle", self.root.width, self.block.index, pool)
+        most, nothing = max(block_size_for(m), LANES), np.zeros(0, np.int32)
+        for number, left in enumerate(range(self.resamples, 0, -most)):
+            draws = min(left, most)
+            where = number, -(-draws // LANES), self.block.workspace
+            noise = self.root.draw(key, *where, "oracle")
+            scales = self.variances.draw(~key, *where, "oracle scales") if self.variances else KNOWN
+            tiles = Tiles(noise, np.zeros(m, np.float32), np.float32(0), nothing, nothing, scales)
+            yield as_rows(tiles, range(draws))

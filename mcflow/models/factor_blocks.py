@@ -105,7 +105,7 @@ class FactorBlocks(Normals):
             means,
             np.array([np.atleast_1d(block.loading) for block in self.blocks], float),
             means == 0 if self.sided == "two" else means <= 0,
-            self.law,
+            self.normal_law,
         )
 
     @cached_property

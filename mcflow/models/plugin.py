@@ -12,7 +12,8 @@ from mcflow.covariance.dense import dense_root
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, NegatedP, Normal, NullLaw, Student
 from mcflow.inputs.containers import checked_p_values
-from mcflow.models.base import Model, Sample, block_size_for
+from mcflow.models.base import Model, Sample
+from mcflow.models.drawing import block_size_for
 from mcflow.plugins.asking import parameter_defaults, without_defaults
 from mcflow.plugins.fingerprint import by_value
 from mcflow.plugins.plugin import replaced
@@ -112,7 +113,9 @@ class PluginModel(Model):
         values, is_null = values[:kept], is_null[:kept] if is_null.ndim == 2 else is_null
         if isinstance(law, NegatedP):
             return Sample(Evidence.from_p_values(checked_p_values(values)), is_null)
-        return Sample(Evidence(np.ascontiguousarray(values), law), is_null)
+        signs = getattr(self.theirs, "signs", ())
+        signs = np.asarray(signs, float) if np.shape(signs) == (m,) else None
+        return Sample(Evidence(np.ascontiguousarray(values), law), is_null, signs)
 
     def _drawn(self, rng: np.random.Generator, replicates: int) -> tuple[Floats, Bools]:
         fixed, drawn = self._fixed_nulls, self.theirs.draw(rng, replicates)

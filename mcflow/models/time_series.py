@@ -47,7 +47,7 @@ _SMOOTH = 0.95
 class TimeSeries(Model):
     """d series of n points; the null pairs are those with no edge in a graph."""
 
-    nulls: ClassVar[frozenset[str]] = frozenset({"estimated", "bootstrap"})
+    null_draws: ClassVar[frozenset[str]] = frozenset({"estimated", "bootstrap"})
     file_keys: ClassVar = {"recording": "series"}
     revision: ClassVar = 1
 
@@ -155,6 +155,10 @@ class TimeSeries(Model):
         return CorrelationModel(**keys | {"n": self.test.row_count(self.n), "statistic": "fisher"})
 
     @property
+    def is_drawn(self) -> bool:
+        return self._links.is_drawn
+
+    @property
     def sigma(self) -> Floats:
         return self._links.correlation
 
@@ -169,7 +173,9 @@ class TimeSeries(Model):
     def sample(self, block: Block) -> Sample:
         batch = [self.test.prepare(run) for run in self.runs(block)]
         keys = draw_keys(block.rng("resampling"), 2 * block.replicates).reshape(-1, 2)
-        return Sample(self.test.edges(batch, keys, block.resamples).evidence, self._is_null)
+        return Sample(
+            self.test.edges(batch, keys, block.resamples).evidence, self._is_null, self._links.signs
+        )
 
     @cached_property
     def _is_null(self) -> Bools:

@@ -8,7 +8,8 @@ from pydantic import Field, model_validator
 from mcflow.contracts import Method
 from mcflow.errors import InputError
 from mcflow.inputs.record import Count
-from mcflow.models.base import Model, Sample, block_size_for
+from mcflow.models.base import Model, Sample
+from mcflow.models.drawing import block_size_for
 from mcflow.randomness import Block
 
 

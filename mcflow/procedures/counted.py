@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeGuard
 
 import numpy as np
@@ -9,7 +10,7 @@ from cachetools import LRUCache, cached
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Adaptive, Steps
-from mcflow.evidence import Evidence, Normal, NullLaw
+from mcflow.evidence import Evidence, Normal, NullLaw, Student
 from mcflow.kernels import counting
 from mcflow.kernels.lists import MARKS, SQUARE, row_stride
 from mcflow.kernels.sorting import sorting_network
@@ -110,31 +111,49 @@ def _rules(counted: Counted, m: int, law: NullLaw, dtype: type) -> counting.Rule
     for row, (way, alpha) in enumerate(counted):
         if isinstance(way, Steps):
             exact = cutoffs(way, alpha, m, law)
-            tables[row] = _rounded_up(np.r_[exact, exact[-1]], dtype)
+            tables[row] = rounded_up(np.r_[exact, exact[-1]], dtype)
             kinds[row] = counting.UP if way.direction == "up" else counting.DOWN
         else:
             kinds[row] = way.kind
             ceilings[row] = alpha if way.kind == counting.HOMMEL else way.ceiling
-    floor = tables[:, m].min() if is_stepwise else law.score(ceilings).min() - 1e-6
+    floor = tables[:, m].min() if is_stepwise else _just_below(law.score(ceilings).min())
     order, narrows = np.arange(len(counted)), np.zeros(len(counted), bool)
     if is_stepwise:
-        typical, listed = law.p_value(tables[:, m // 4 + 1].astype(float)), law.p_value(floor)
+        typical, listed = (
+            law.p_value(tables[:, m // 4 + 1].astype(float)),
+            law.p_value(np.array(floor)),
+        )
         order = np.argsort(-typical, kind="stable")
         for place, level in enumerate(typical[order[:-1]]):
             if level * NARROWING < listed:
                 narrows[place], listed = True, level
-    alphas, tails = (
+    alphas, lowest = (
         np.array([alpha for _, alpha in counted]),
-        (1 + law.two_sided) * isinstance(law, Normal),
+        float(max(floor, np.finfo(np.float32).min)),
     )
-    lowest = float(max(floor, np.finfo(np.float32).min))
+    inverse = counting.Law(0, NO_SHARES[:0]) if is_stepwise else _inverse(law)
     return counting.Rules(
-        kinds, alphas, ceilings, tables, order, narrows, NO_SHARES, tails, law.two_sided, lowest
+        kinds, alphas, ceilings, tables, order, narrows, NO_SHARES, inverse, law.two_sided, lowest
     )
 
 
-def _rounded_up(values: Floats, dtype: type) -> Floats:
+@lru_cache(maxsize=64)
+def _inverse(law: NullLaw) -> counting.Law:
+    if not isinstance(law, Student):
+        return counting.Law((1 + law.two_sided) * isinstance(law, Normal), NO_SHARES[:0])
+    z = np.arange(0, 20, counting.STRETCH_STEP).clip(1e-3)
+    return counting.Law(1 + law.two_sided, np.log(law.score(Normal(law.two_sided).p_value(z)) / z))
+
+
+def _just_below(score: float) -> float:
+    """The kernel's own cutoffs are this near the exact ones."""
+    return score - 1e-4 * (1 + abs(score))
+
+
+def rounded_up(values: Floats, dtype: type) -> Floats:
     """So that a float32 score reaches a cutoff exactly when it reaches the true one. None is -inf,
     which stands for no score."""
+    if values.dtype == dtype == np.float32:
+        return values
     nearest: Floats = np.maximum(values, np.finfo(np.float32).min).astype(dtype)
     return np.where(nearest < values, np.nextafter(nearest, np.inf), nearest)

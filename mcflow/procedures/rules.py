@@ -10,6 +10,7 @@ from mcflow.evidence import Evidence, NegatedP, Normal, NullDraws
 from mcflow.kernels import kernel
 from mcflow.kernels.vectors import LANES
 from mcflow.procedures.counted import NO_SHARES, Counted, count_rules, is_tiled
+from mcflow.procedures.decisions import Decided
 from mcflow.procedures.untabled import MOST_TABLED, count_untabled
 from mcflow.randomness import Workspace
 
@@ -29,39 +30,42 @@ def count_outcomes(
 ) -> Outcomes:
     evidence, runs = sample.evidence, np.ones(len(rules), np.int64)
     found: list[tuple[list[int], Floats]] = []
-    decisions, offered = [], evidence.nulls
+    decisions: dict[int, Decided] = {}
+    offered = evidence.nulls
     # Adaptive rules look at far more of the scores, so they are counted apart.
     stepwise: dict[int, tuple[Steps, float]] = {}
     adaptive: dict[int, tuple[Adaptive, float]] = {}
     for row, rule in enumerate(rules):
-        if rule.procedure.steps and not keep_decisions:
-            stepwise[row] = rule.procedure.steps, rule.alpha
-        elif rule.procedure.adaptive and not keep_decisions:
-            adaptive[row] = rule.procedure.adaptive, rule.alpha
+        if steps := rule.procedure.steps:
+            stepwise[row] = steps, rule.alpha
+        elif (way := rule.procedure.adaptive) and (_is_legible(evidence) or not keep_decisions):
+            adaptive[row] = way, rule.alpha
         else:
             evidence.nulls = noted = _Noted(offered, rule.procedure.needs & NULL_DRAWS)
             mask = rule.procedure.reject(evidence, rule.alpha)
             evidence.nulls, runs[row] = offered, noted.longest_run
             found.append(([row], _count_rejected(mask, np.atleast_2d(sample.is_null))))
-            decisions += [(sample, rule, mask)] * keep_decisions
-    if len(stepwise) > 1 and len(stepwise) * evidence.m > MOST_TABLED:
-        found.append(
-            (list(stepwise), count_untabled(list(stepwise.values()), evidence, sample.is_null))
-        )
-        stepwise = {}
+            decisions |= {row: Decided(sample, rule, mask)} if keep_decisions else {}
     for group in (stepwise, adaptive):
         if not group:
             continue
-        counted: Counted = tuple(group.values())
-        seen = _legible(counted[0][0], evidence)
-        is_null = None if is_tiled(seen) else sample.is_null
-        found.append((list(group), count_rules(counted, seen, is_null, workspace)))
+        if group is stepwise and len(group) > 1 and len(group) * evidence.m > MOST_TABLED:
+            counts = count_untabled(list(stepwise.values()), evidence, sample.is_null)
+        else:
+            counted: Counted = tuple(group.values())
+            seen = _legible(counted[0][0], evidence)
+            is_null = None if is_tiled(seen) else sample.is_null
+            counts = count_rules(counted, seen, is_null, workspace, parts=2 + keep_decisions)
+        found.append((list(group), counts[:2]))
+        for place, row in enumerate(group) if keep_decisions else ():
+            decisions[row] = Decided(sample, rules[row], counts[2, place])
     counts = found[0][1]
     if len(found) > 1:
         counts = np.empty((2, len(rules), evidence.shape[0]))
         for rows, theirs in found:
             counts[:, rows] = theirs
-    return Outcomes(counts[0], counts[1], evidence.m, sample.m0, runs, decisions=decisions)
+    in_order = [decisions[row] for row in sorted(decisions)]
+    return Outcomes(counts[0], counts[1], evidence.m, sample.m0, runs, decisions=in_order)
 
 
 class _Noted(dict[str, NullDraws]):
@@ -80,9 +84,14 @@ class _Noted(dict[str, NullDraws]):
         return max((null.run for name, null in self.items() if name in self._read), default=1)
 
 
+def _is_legible(evidence: Evidence) -> bool:
+    """Whether the kernel can find an adaptive rule's cutoffs. For Student's law they are right to
+    five digits, which will do for simulated scores."""
+    return isinstance(evidence.law, Normal | NegatedP) or is_tiled(evidence)
+
+
 def _legible(way: Steps | Adaptive, evidence: Evidence) -> Evidence:
-    """The kernel finds an adaptive rule's cutoffs for normal scores and for p-values only."""
-    if isinstance(way, Steps) or isinstance(evidence.law, Normal | NegatedP):
+    if isinstance(way, Steps) or _is_legible(evidence):
         return evidence
     return evidence.shared("as p-values", lambda: Evidence.from_p_values(evidence.p))
 

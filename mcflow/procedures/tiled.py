@@ -1,4 +1,4 @@
-"""A sample of normal statistics that is still in tiles. Counting reads those; rows are made only
+"""A sample of z or t statistics that is still in tiles. Counting reads those; rows are made only
 for a procedure that asks."""
 
 from collections.abc import Hashable, Mapping
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mcflow.arrays import Floats
-from mcflow.evidence import Evidence, Normal, NullDraws
+from mcflow.evidence import Evidence, Normal, NullDraws, Student
 from mcflow.kernels.tiles import Tiles, write_rows
 from mcflow.kernels.vectors import LANES
 
@@ -17,7 +17,7 @@ MOST_IN_WHOLE_TILES = 2**20
 
 class TiledEvidence(Evidence):
     def __init__(
-        self, tiles: Tiles, rows: range, law: Normal, nulls: Mapping[str, NullDraws]
+        self, tiles: Tiles, rows: range, law: Normal | Student, nulls: Mapping[str, NullDraws]
     ) -> None:
         self.tiles, self.rows, self.law, self.nulls, self._memo = tiles, rows, law, nulls, {}
         self.nulls_key: Hashable = None
@@ -33,6 +33,8 @@ class TiledEvidence(Evidence):
 
     def own(self, name: str) -> Floats:
         """Making them again costs less than a copy."""
+        if name == "p" and isinstance(self.law, Student):
+            return self.p.copy()
         tails = (name == "p") * (1 + self.law.two_sided)
         return (
             self.p.copy() if tails and "p" in vars(self) else as_rows(self.tiles, self.rows, tails)
@@ -44,7 +46,7 @@ class TiledEvidence(Evidence):
 
     @cached_property
     def p(self) -> Floats:
-        return self.own("p")
+        return self.law.p_value(self.scores) if isinstance(self.law, Student) else self.own("p")
 
 
 def as_rows(tiles: Tiles, rows: range, tails: int = 0) -> Floats:

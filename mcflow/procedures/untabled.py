@@ -18,18 +18,18 @@ MOST_TABLED = 2**26
 def count_untabled(
     rules: Sequence[tuple[Steps, float]], evidence: Evidence, is_null: Bools
 ) -> Floats:
-    """All rejections and the false ones, of shape (2, rules, replicates)."""
+    """All rejections, the false ones and the cutoffs, of shape (3, rules, replicates)."""
     (replicates, m), scores = evidence.shape, evidence.scores
     every, nulls = np.sort(scores), np.where(is_null, scores, -np.inf)
     nulls.sort()
-    counts = np.empty((2, len(rules), replicates))
+    counts = np.empty((3, len(rules), replicates))
     for row, (steps, alpha) in enumerate(rules):
         is_down, at = steps.direction == "down", cutoffs_at(steps, alpha, m, evidence.law, 0)
         before, found = np.full(replicates, -1), np.full(replicates, 0 if is_down else m)
         while (found != before).any():
             cutoff = at(np.clip(found + is_down, 1, m))
             before, found = found, _reaching(every, cutoff)
-        counts[:, row] = found, _reaching(nulls, cutoff)
+        counts[:, row] = found, _reaching(nulls, cutoff), cutoff
     return counts
 
 

@@ -40,6 +40,7 @@ def noise_version() -> str:
         rng.standard_t(3, 20) * 1000,
         rng.permuted(np.arange(20)),
         rng.random(20) * 1000,
+        rng.binomial(300, 0.5, 50_000).sum(),  # NumPy 2.5 changed a rare branch
     ]
     text = str([np.ravel(values).astype(int).tolist() for values in draws])
     return f"{GENERATOR}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"

@@ -220,3 +220,12 @@ def _part(lines: list[str], numbers: Ints, layout: Layout) -> Part:
         ).set_axis(index)
 
     return part
+
+
+def read_numbers(path: File, encoding: str | None = None, skip_text: bool = False) -> pd.DataFrame:
+    """Columns of numbers as they stand, with NaN for missing cells."""
+    table = read_table(path, encoding=encoding)
+    # R and pandas write the rows' numbers under an empty name.
+    places = [j for j in range(table.width) if not table.names or table.names[j]]
+    places = [j for j in places if not (skip_text and table.is_text(j))]
+    return pd.DataFrame(table.numbers(places), columns=list(map(table.name, places)))

@@ -3,12 +3,14 @@
 from mcflow.contracts import Method, Needs, Sampler
 from mcflow.errors import InputError
 from mcflow.models.base import Model, Normals
+from mcflow.models.design import Design
 from mcflow.models.mixture import Mixture
 from mcflow.models.worst_case import WorstCase
 from mcflow.pi0.base import Binned
 from mcflow.samplers.binned import BinnedSampler, MixtureSampler
 from mcflow.samplers.counts import MOST_TABULATED, CountSampler
 from mcflow.samplers.leave_one_out import LeaveOneOutSampler
+from mcflow.samplers.observations import ObservationSampler
 from mcflow.samplers.plain import LevelSampler, PlainSampler
 from mcflow.samplers.tail import TailSampler
 
@@ -28,6 +30,8 @@ def choose(model: Model, method: Method, needs: Needs = frozenset()) -> Sampler:
         return MixtureSampler(model)
     if isinstance(model, WorstCase):
         return LevelSampler(model)
+    if isinstance(model, Design) and model.is_observed_for(method):
+        return ObservationSampler(model)
     if isinstance(model, Normals):
         if method.rule and (sampler := _shortcut(model, method, needs)):
             return sampler

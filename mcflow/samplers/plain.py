@@ -7,9 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from mcflow.arrays import Bools, Floats
-from mcflow.contracts import Estimator, Law, Needs, Outcomes, Rule, Sample
+from mcflow.arrays import Floats
+from mcflow.contracts import Decision, Estimator, Law, Needs, Outcomes, Rule, Sample
 from mcflow.models.worst_case import WorstCase
+from mcflow.procedures.decisions import Decided
 from mcflow.procedures.rules import count_outcomes
 from mcflow.randomness import Block
 
@@ -51,14 +52,16 @@ class LevelSampler(PlainSampler):
 
     def outcomes(self, block: Block, rules: Sequence[Rule], needs: Needs) -> Outcomes:
         counts = np.empty((2, len(rules), block.replicates))
-        decisions: dict[int, tuple[Sample, Rule, Bools]] = {}
+        decisions: dict[int, Decision] = {}
         for alpha in {rule.alpha for rule in rules}:
             rows = [row for row, rule in enumerate(rules) if rule.alpha == alpha]
             sample = self._furnished(self.model.sample_against(alpha, block), block)
             chosen = [rules[row] for row in rows]
             found = count_outcomes(chosen, sample, block.workspace, "rejected" in needs)
             counts[:, rows] = found.rejections, found.false_rejections
-            decisions.update(zip(rows, found.decisions, strict=False))
+            # The next level's counts would overwrite the cutoffs.
+            kept = (Decided(sample, one.rule, one.rejected) for one in found.decisions)
+            decisions.update(zip(rows, kept, strict=False))
         return replace(
             found,
             rejections=counts[0],

@@ -12,10 +12,8 @@ import numpy as np
 
 from mcflow.arrays import Floats, Ints
 from mcflow.kernels import kernel
-from mcflow.statistics.nulls.chunks import chunk_width, spans
+from mcflow.statistics.nulls.chunks import TIE, chunk_width, spans
 
-_TIE = np.float32(1 + 2e-5)
-"""The observed signs are among the draws, and must not round to just below the observed value."""
 _OUTCOMES = 256
 """Taken at a time, so that their products stay in the processor's cache."""
 
@@ -139,4 +137,6 @@ def _studentise(projections: Floats, form: Floats, totals: Floats, out: Floats) 
                 mixed[k] += last[k]
         rounding = np.float32(1e-6) * totals[j]
         for k in range(width):
-            out[j, k] = _TIE * mixed[k] / np.sqrt(max(variance[k] - rounding, np.float32(1e-20)))
+            out[j, k] = (
+                np.float32(TIE) * mixed[k] / np.sqrt(max(variance[k] - rounding, np.float32(1e-20)))
+            )

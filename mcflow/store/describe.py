@@ -19,7 +19,9 @@ from mcflow.randomness import noise_version
 from mcflow.store.manifest import FORMAT, Manifest
 from mcflow.sweep import Sweep
 from mcflow.sweep.axes import Axis
+from mcflow.sweep.grid import SCENARIO
 from mcflow.sweep.identity import Identities
+from mcflow.sweep.loading import tables_of
 from mcflow.sweep.probe import Probe
 
 
@@ -38,6 +40,7 @@ def describe(sweep: Sweep, identities: Identities) -> tuple[Manifest, dict[str, 
         "identities": identities,
         "stages": list(sweep.stages),
         "noise": noise_version(),
+        "is_drawn": any(model.is_drawn for model in sweep.grid.representatives(16)),
     }
     return manifest, inputs
 
@@ -100,7 +103,9 @@ def _imports(value: Any) -> Iterator[str]:
 
 
 def _outside(model: Mapping[str, Any], files: Collection[str]) -> Iterator[str]:
-    for key, value in model.items():
+    for key, value in (item for table in tables_of(model) for item in table.items()):
+        if key in (SCENARIO, "name"):
+            continue
         if key.endswith("_file"):
             yield from (name for name in map(str, as_list(value)) if name not in files)
         else:
@@ -111,12 +116,14 @@ def _without_recordings(sweep: Sweep) -> dict[str, Any]:
     """They may be a patient's, and a store is passed around. Their digests are kept."""
     keys = {key: value for key, value in sweep if key not in ("named_baselines", "folder")}
     keys["model"], keys["files"] = model, files = dict(sweep.model), dict(sweep.files)
+    if SCENARIO in model:
+        model[SCENARIO] = list(map(dict, model[SCENARIO]))
     for key, content in sweep.grid.model_class.file_keys.items():
-        if content == "series":
-            for name in as_list(model.get(f"{key}_file", [])):
+        for table in tables_of(model) if content == "series" else ():
+            for name in as_list(table.get(f"{key}_file", [])):
                 files.pop(str(name), None)
-            if model.get(key) is not None:
-                model[key] = {"$object": f"the {key}"}
+            if table.get(key) is not None:
+                table[key] = {"$object": f"the {key}"}
     return keys
 
 

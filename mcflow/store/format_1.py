@@ -49,7 +49,7 @@ def upgraded(old: Manifest, sweep: Sweep, identities: Identities) -> Manifest:
         if is_unrecorded or _digest(value) == digests.get(axis, {}).get(label):
             theirs.setdefault(axis, {})[label] = identities[axis][label]
     metrics: dict[str, Any] = {
-        "procedure": Metrics(**old["spec"]["metrics"]).built_in,
+        "procedure": Metrics(**old["spec"]["metrics"]).built_in(),
         "estimator": OF_ESTIMATORS,
     }
     axes = {

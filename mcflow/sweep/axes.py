@@ -13,7 +13,7 @@ TABLES = (("procedure", "alpha"), ("estimator",))
 """The dimensions of each kind of method."""
 
 
-def _tidied(values: list[Any]) -> list[Any]:
+def tidied(values: list[Any]) -> list[Any]:
     """A range that passes through 0 leaves a residue there."""
     floats = [value for value in values if isinstance(value, float)] or [0.0]
     residue = 1e-14 * min(-min(floats), max(floats))
@@ -39,7 +39,7 @@ class Axis:
         is_dimension: bool,
         label_of: Callable[[Any], Label] = lambda value: value,
     ) -> "Axis":
-        values = _tidied(list(values))
+        values = tidied(list(values))
         try:
             rows = sorted(((label_of(value), value) for value in values), key=lambda row: row[0])
         except TypeError:
@@ -65,3 +65,10 @@ class Axis:
 def columns(labels: Mapping[str, Sequence[Label]]) -> list[tuple[Any, ...]]:
     """The order of a point's cells: each (procedure, alpha), then each (estimator,)."""
     return [cell for table in TABLES for cell in product(*(labels.get(key, ()) for key in table))]
+
+
+def depth(value: Any) -> int:
+    """The dimensions of an array, or of nested lists, which may be ragged."""
+    if isinstance(value, list | tuple | range):
+        return 1 + (depth(value[0]) if value else 0)
+    return getattr(value, "ndim", 0)

@@ -18,6 +18,7 @@ from mcflow.plugins.fingerprint import fingerprint
 from mcflow.plugins.plugin import plugins_in, replaced
 from mcflow.randomness import Block, noise_version, stream
 from mcflow.sweep.axes import Label
+from mcflow.sweep.grid import SCENARIO
 from mcflow.sweep.simulate import add_block
 from mcflow.sweep.spec import Sweep
 from mcflow.sweep.witness import Setting, Trial, Witness, agree, made_up_setting, summary
@@ -81,10 +82,20 @@ def identify(sweep: Sweep, models: Iterable[Model] | None = None) -> Identities:
     if any("code" in identity for labels in found.values() for identity in labels.values()):
         try:
             for axis, label, witness in _witnesses(sweep, models or sweep.grid.representatives()):
-                found[axis][label].setdefault("witness", {}).update(witness)
+                # A plug-in that only scenarios name is theirs.
+                owners = [found[axis][label]] if label in found.get(axis, ()) else []
+                owners += [found[SCENARIO][name] for name in _scenarios_with(sweep, label)]
+                for identity in owners:
+                    identity.setdefault("witness", {}).update(witness)
         except Exception as error:
             raise explained(error) from None
     return found
+
+
+def _scenarios_with(sweep: Sweep, plugin: str) -> Iterator[str]:
+    for axis in (axis for axis in sweep.grid.given if axis.name == SCENARIO):
+        for name, keys in axis.items.items():
+            yield from [name] * any(one.name == plugin for one in plugins_in(keys))
 
 
 def check_alike(sweep: Sweep, expected: Identities) -> None:
@@ -107,7 +118,7 @@ def try_out(sweep: Sweep) -> None:
     trials = [trial for _, trial in _trials(sweep)]
     try:
         model = sweep.grid.model(0)
-        if trials or "sigma" in sweep.needs:
+        if trials or sweep.needs & {"sigma", "signs"}:
             for method in sweep.specimens.values():
                 block, sums = Block(0, 0, 2, sweep.resamples), np.zeros((1, *sweep.row_shape))
                 sampler, nothing = sweep.sampler(model, method), np.zeros((1, 2), int)

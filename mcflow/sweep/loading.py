@@ -11,8 +11,12 @@ from mcflow.errors import InputError
 from mcflow.inputs.paths import checked_path
 from mcflow.inputs.record import Record, as_list
 from mcflow.inputs.toml import check_plain, read_toml
+from mcflow.pi0 import ESTIMATORS
 from mcflow.plugins.plugin import Capture, is_plugin_name
-from mcflow.sweep.grid import DEFAULT_KIND, file_keys, model_class
+from mcflow.procedures import PROCEDURES
+from mcflow.sweep.axes import depth
+from mcflow.sweep.grid import DEFAULT_KIND, SCENARIO, file_keys, model_class
+from mcflow.sweep.options import expanded
 
 
 def read_keys(spec: object) -> tuple[dict[str, Any], Path]:
@@ -47,13 +51,41 @@ def resolved(keys: Mapping[str, Any], folder: Path) -> dict[str, Any]:
         if "kind" in model:
             model["kind"] = capture.entry(model["kind"], "model kind")
         kind = model_class(model.get("kind", DEFAULT_KIND))
-        for key in model.keys() - {"kind"}:
-            take = capture.entry if key in kind.catalogues else capture.value
-            model[key] = take(_plain_arrays(model[key]), key)
+        if SCENARIO in keys:
+            model[SCENARIO] = keys.pop(SCENARIO)
+        if SCENARIO in model:
+            model[SCENARIO] = [
+                dict(one) if isinstance(one, Mapping) else one for one in as_list(model[SCENARIO])
+            ]
+        for table in tables_of(model):
+            for key in table.keys() - {"kind", SCENARIO}:
+                take = capture.entry if key in kind.catalogues else capture.value
+                table[key] = take(_plain_arrays(table[key]), key)
+        sizes = _sizes(model)
+        for key, catalogue in ("procedures", PROCEDURES), ("estimators", ESTIMATORS):
+            keys |= {key: expanded(keys[key], catalogue, sizes)} if key in keys else {}
         if isinstance(known := keys.get("files", {}), Mapping):
             keys["files"] = _read_files(model, file_keys(kind), folder, known)
             keys["folder"] = keys.get("folder") or folder.absolute()
     return keys
+
+
+def tables_of(model: Mapping[str, Any]) -> list[Any]:
+    """The model's own keys, and each scenario's."""
+    return [model, *(one for one in as_list(model.get(SCENARIO, [])) if isinstance(one, Mapping))]
+
+
+def _sizes(model: Mapping[str, Any]) -> list[Any]:
+    """The values of m, as far as the keys show them."""
+    sizes = []
+    for table in tables_of(model):
+        sizes += as_list(table.get("m", []))
+        sizes += [
+            len(table[key])
+            for key, rank in (("mean", 1), ("covariance", 2))
+            if depth(table.get(key)) == rank
+        ]
+    return sizes
 
 
 def _plain_arrays(value: Any) -> Any:
@@ -69,9 +101,17 @@ def _read_files(
 ) -> dict[str, Any]:
     files = dict(known)
     for key, content in contents.items():
-        for name in set(map(str, as_list(model.get(key, [])))) - files.keys():
+        named = {str(name) for table in tables_of(model) for name in as_list(table.get(key, []))}
+        for name in named - files.keys():
             from mcflow import readers
+            from mcflow.readers.table import naming, read_numbers
 
-            read = readers.read_series if content == "series" else readers.read_matrix
-            files[name] = np.asarray(read(checked_path(name, folder)))
+            path = checked_path(name, folder)
+            if content == "table":
+                with naming(path):
+                    files[name] = read_numbers(path).to_numpy()
+            else:
+                files[name] = np.asarray(
+                    (readers.read_series if content == "series" else readers.read_matrix)(path)
+                )
     return files

@@ -18,7 +18,7 @@ from mcflow.covariance.dense import check_dense_size
 from mcflow.errors import InputError, explained
 from mcflow.inputs import defaults
 from mcflow.inputs.record import Array, Count, Integer, Level, Listed, Record
-from mcflow.metrics.builtin import OF_ESTIMATORS
+from mcflow.metrics.builtin import BY_NAME, OF_ESTIMATORS
 from mcflow.metrics.counts import Counts
 from mcflow.metrics.sums import REPLICATES, SLOTS
 from mcflow.metrics.wanted import CustomMetric, Metrics
@@ -27,13 +27,14 @@ from mcflow.randomness import Block
 from mcflow.samplers import choose
 from mcflow.sweep import view
 from mcflow.sweep.axes import TABLES, Axis, columns
-from mcflow.sweep.grid import Grid, check_cells
+from mcflow.sweep.grid import SCENARIO, Grid, check_cells
 from mcflow.sweep.loading import read_keys, resolved
+from mcflow.sweep.options import varying
 from mcflow.sweep.precision import Precision
 from mcflow.sweep.view import Table, Variable
 from mcflow.sweep.witness import Trial, made_up_setting
 
-MAX_METHODS = 10_000
+MAX_METHODS = MAX_EACH = 10_000
 MAX_SUMS_BYTES = 8 * 2**30
 
 
@@ -141,7 +142,18 @@ class Sweep(Record):
 
     @cached_property
     def rule_metrics(self) -> list[Metric[Counts]]:
-        return [*self.metrics.built_in, *map(self._with_range, self.custom_metrics)]
+        m = 0
+        if (
+            "each" in self.metrics.power
+            and (m := max(one.setting[0] for one in self.grid.representatives())) > MAX_EACH
+        ):
+            raise InputError(
+                f"metrics.power: 'each' takes up to {MAX_EACH:,} hypotheses, not {m:,}"
+            )
+        built_in = self.metrics.built_in(m)
+        for name in {one.name for one in built_in} & {one.name for one in self.custom_metrics}:
+            raise InputError(f"metrics.custom: '{name}' is a built-in metric too; give a 'label'")
+        return [*built_in, *map(self._with_range, self.custom_metrics)]
 
     def _with_range(self, custom: CustomMetric) -> Metric[Counts]:
         """One that gives booleans is a rate."""
@@ -203,9 +215,29 @@ class Sweep(Record):
         return np.maximum(np.concatenate(needed, axis=-1), held)
 
     def coordinates(self) -> Iterator[Variable]:
-        yield from view.coordinates([*self.grid.axes, *self.method_axes.values()], self.tables)
+        taken = set()
+        for variable in view.coordinates(
+            [*self.grid.axes, *self.method_axes.values()], self.tables
+        ):
+            taken.add(variable.name)
+            yield variable
+        for dimension, key, values in self._attached():
+            name = f"{dimension}_{key}" if key in taken or key in BY_NAME else key
+            taken.add(name)
+            yield from view.attached(name, dimension, values)
         if clips := [method.estimator.clip for method in self.methods if method.estimator]:
             yield Variable("clipped", ("estimator",), np.array(clips), "estimates are clipped to 1")
+
+    def _attached(self) -> Iterator[tuple[str, str, list[Any]]]:
+        """What the scenarios set, and the options in which methods differ."""
+        for axis in (axis for axis in self.grid.given if axis.name == SCENARIO):
+            first = {one.name: one.values[0] for one in self.grid.given}
+            models = [dict(self.grid.model_with(first | {SCENARIO: keys})) for keys in axis.values]
+            for key in sorted(self.grid.overridden):
+                yield SCENARIO, key, [keys.get(key) for keys in models]
+        for name, catalogue in ("procedure", procedures.PROCEDURES), ("estimator", pi0.ESTIMATORS):
+            entries = self.method_axes[name].values if name in self.method_axes else ()
+            yield from ((name, *pair) for pair in varying(entries, catalogue))
 
     def variables(
         self, points: Ints, sums: Mapping[str, Floats], due: Mapping[str, Ints]
@@ -254,7 +286,7 @@ class Sweep(Record):
 
     def _check_null_draws(self, rule: Rule) -> None:
         name, needs = rule.procedure.name, rule.procedure.needs & NULL_DRAWS
-        for missing in needs - self.grid.model_class.nulls:
+        for missing in needs - self.grid.model_class.null_draws:
             raise InputError(
                 f"procedures: '{name}' needs {missing} draws from the joint null, which a"
                 f" {self.grid.kind.labels[0]} model does not have"

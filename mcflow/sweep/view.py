@@ -10,7 +10,7 @@ import numpy as np
 from mcflow.arrays import Floats, Ints
 from mcflow.contracts import Metric
 from mcflow.metrics.sums import INHERITED, OBSERVATIONS, REPLICATES, SAMPLER, SAMPLERS, estimate
-from mcflow.sweep.axes import Axis
+from mcflow.sweep.axes import Axis, Label
 
 
 class Table(NamedTuple):
@@ -40,6 +40,17 @@ def coordinates(axes: Sequence[Axis], tables: Sequence[Table]) -> Iterator[Varia
     extra = [metric.at for table in tables for metric in table.metrics if metric.at]
     for name, pairs in groupby(extra, lambda pair: pair[0]):
         yield Variable(name, (name,), np.array([value for _, value in pairs]))
+
+
+def attached(name: str, dimension: str, values: Sequence[Any]) -> Iterator[Variable]:
+    """A coordinate along another's dimension, if its values are numbers or names, or None."""
+    given = [value for value in values if value is not None]
+    if given and all(isinstance(value, Label) for value in given):
+        if any(isinstance(value, str) for value in given):
+            filled: list[Any] = ["" if value is None else str(value) for value in values]
+        else:
+            filled = [np.nan if value is None else value for value in values]
+        yield Variable(name, (dimension,), np.array(filled))
 
 
 def variables(table: Table, prefix: str, rows: Floats, target: Ints | None) -> Iterator[Variable]:

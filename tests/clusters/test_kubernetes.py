@@ -95,5 +95,5 @@ def test_a_scheduler_that_never_starts_is_explained_and_deleted(status, message,
     ):
         pass
     released.set()
-    assert asked[0]["create_mode"] == operator.CreateMode.CREATE_ONLY
+    assert asked[0]["create_mode"].name == "CREATE_ONLY"
     assert deleted == [asked[0]["custom_cluster_spec"]["metadata"]["name"]]

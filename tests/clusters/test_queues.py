@@ -45,7 +45,7 @@ def unhurried(p, alpha):
 
 
 def running_jobs():
-    return says("squeue", "-h", "-p", "work", "-t", "RUNNING", "-o", "%i")
+    return says("squeue", "-h", "-t", "RUNNING", "-o", "%i")
 
 
 def test_a_sweep_outlives_a_walltime_a_lost_node_and_its_own_driver(slurm, tmp_path, run_sweep):
@@ -147,7 +147,8 @@ def test_a_pending_job_gives_its_reason(slurm, tmp_path):
 
 
 def with_a_job_cancelled(tmp_path, is_midway, *words):
-    cluster = saved({**SLURM, "log_directory": str(tmp_path)}, tmp_path / "slurm.toml")
+    # On the node with this machine's own processor, since the others emulate fused multiply-add.
+    cluster = saved(SLURM | {"queue": "drivers"}, tmp_path / "slurm.toml")
     driver = start(*words, "--cluster", cluster)
     try:
         wait_until(lambda: driver.poll() is not None or is_midway())
@@ -163,7 +164,7 @@ def with_a_job_cancelled(tmp_path, is_midway, *words):
 
 
 def test_a_probe_outlives_a_cancelled_job(slurm, tmp_path, client):
-    store, keys = tmp_path / "probe", {"candidates": 600, "replicates": 32768, "leaders": 2}
+    store, keys = tmp_path / "probe", {"candidates": 2000, "replicates": 32768, "leaders": 2}
     flags = (word for key, value in keys.items() for word in (f"--{key}", value))
     with_a_job_cancelled(tmp_path, lambda: progress(store), "probe", "-o", store, *flags)
     assert_same_numbers(mcflow.open(store), mcflow.probe(client=client, **keys).cube)

@@ -12,6 +12,16 @@ GAUSSIAN = {"m": 9, "m0": 6, "effect": 2.5, "covariance": "equicorrelated", "rho
 BLOCKS = {"kind": "factor_blocks", "blocks": [(7, 0, 0.6), (2, 3, -0.9)], "scale": 1}
 CORRELATION = {"kind": "correlation", "d": 4, "n": 40, "graph": "chain", "rho": 0.4}
 MIXTURE = {"kind": "mixture", "n": 50, "theta": 0.7}
+CLEANED = CORRELATION | {"kind": "time_series", "n": 80, "filter": "high_pass", "confounds": 5}
+DRAWN = {"m": 9, "pi0": 0.6, "nulls": "random", "effect": 2.5, "effect_sd": 2.0, "sided": "one"}
+TRIAL = GAUSSIAN | {"kind": "design", "design": "two_sample", "n": 5}
+GROUPS = {
+    "kind": "design",
+    "design": "all_pairs",
+    "n": 5,
+    "group_means": [0, 0, 2],
+    "allocation": [2, 1, 1],
+}
 SHORTCUTS = ["statistics", "counts", "leave_one_out", "tail"]
 
 # The model; a key and another value of it, for a neighbour; the method; the sampler that serves it.
@@ -32,6 +42,16 @@ CASES = {
         "statistics",
     ),
     "gaussian oracle": (GAUSSIAN, ("m", 10), "maxt_oracle_stepdown", "statistics"),
+    "gaussian t": (GAUSSIAN | {"df": 4, "pattern": [1, 2]}, ("df", 9), "bky", "statistics"),
+    "gaussian drawn": (DRAWN, ("effect", 1.0), "bh", "statistics"),
+    "design linked": (TRIAL, ("n", 9), "holm", "statistics"),
+    "design wishart": (TRIAL | {"rho": -0.1}, ("rho", 0.2), "bh", "statistics"),
+    "design skewed": (TRIAL | {"noise": "skewed"}, ("n", 9), "romano_wolf", "observations"),
+    "design permuted": (TRIAL, ("effect", 1.0), "westfall_young_stepdown", "observations"),
+    "design groups": (GROUPS, ("n", 9), "holm", "statistics"),
+    "design regression": (TRIAL | {"design": "regression", "n": 30}, ("n", 40), "bh", "statistics"),
+    "correlation shuffled": (CORRELATION, ("n", 30), "westfall_young", "statistics"),
+    "time_series cleaned": (CLEANED, ("confounds", 2), "holm", "statistics"),
     "guo_rao": ({"kind": "guo_rao", "m": 6, "m0": 4}, ("m0", 2), "bh", "statistics"),
     "cohen": ({"kind": "cohen", "m": 3, "m0": 1}, ("m0", 2), "bh", "statistics"),
     "correlation wishart": (CORRELATION, ("n", 30), "maxt_stepdown", "statistics"),
@@ -77,6 +97,16 @@ PINNED = {
     "gaussian long": 0.096829143,
     "gaussian random": 0.036056513,
     "gaussian oracle": 0.047727023,
+    "gaussian t": 0.074783134,
+    "gaussian drawn": 0.056762198,
+    "design linked": 0.031309249,
+    "design wishart": 0.061311811,
+    "design skewed": 0.024871893,
+    "design permuted": 0.032636067,
+    "design groups": 0.029336408,
+    "design regression": 0.065817503,
+    "correlation shuffled": 0.0213938,
+    "time_series cleaned": 0.011977966,
     "guo_rao": 0.16172175,
     "cohen": 0.045221624,
     "correlation wishart": 0.040930054,

@@ -20,6 +20,7 @@ from mcflow.inputs.numbers import tidy_number
 from mcflow.models.base import Model, Normals
 from mcflow.plugins.asking import RNG_RUN
 from mcflow.randomness import noise_version
+from mcflow.samplers.plain import PlainSampler
 from mcflow.store import format_1
 from mcflow.store.manifest import Manifest, fingerprints
 from mcflow.sweep.identity import identify, is_same
@@ -170,13 +171,19 @@ def _replayed(cell: Cell, method: Method, stage: str, replicate: int) -> dict[st
     seen: dict[str, Any]
     if method.estimator:
         seen = {"error": sampler.errors(block, [method.estimator])[0, row]}
-        sample = cell.model.sample(block) if sampler.name == "statistics" else None
+        sample = (
+            sampler.sample(block)
+            if isinstance(sampler, PlainSampler) and sampler.name != "binned"
+            else None
+        )
     else:
         outcomes = sampler.outcomes(block, method.rules[:1], frozenset({"counts", "rejected"}))
         seen, sample = {name: getattr(outcomes, name)[0, row] for name in _COUNTS}, None
         if outcomes.decisions:
-            sample, _, rejected = outcomes.decisions[0]
-            seen["rejected"] = rejected[row]
+            sample, seen["rejected"] = (
+                outcomes.decisions[0].sample,
+                outcomes.decisions[0].rejected[row],
+            )
     if sample:
         evidence = sample.evidence
         is_null = np.broadcast_to(sample.is_null, evidence.shape)[row]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mcflow.cube.opening import sweep_of
+from mcflow.cube.opening import manifest_of, sweep_of
 from mcflow.cube.queries.intervals import interval
 from mcflow.cube.queries.tables import tidy, variable
 from mcflow.errors import InputError, unknown
@@ -43,11 +43,16 @@ def exceeding(
 
 def _sizes(cube: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
     """m and the mean m0 of each model."""
-    if "m" in cube.coords and ("m0" in cube.coords or "pi0" in cube.coords):
+    is_plain = "scenario" not in cube.coords and not cube.coords.get("effect_sd", np.array(0)).any()
+    is_plain &= bool((cube.coords.get("nulls", np.array("fixed")) == "fixed").all())
+    if is_plain and "m" in cube.coords and ("m0" in cube.coords or "pi0" in cube.coords):
         m, m0 = cube["m"], cube["m0"] if "m0" in cube else (cube["m"] * cube["pi0"]).round()
         if not {"sided", "signs", "effect"} <= cube.coords.keys():
             return m, m0
         is_negative = (cube["signs"] != "equal") | (cube["effect"] < 0)
+        is_negative |= (
+            "pattern" in manifest_of(cube)["model_axes"] if "mcflow" in cube.attrs else False
+        )
         if not (is_negative & (cube["sided"] == "one")).any():
             return m, m0
     sweep = sweep_of(cube, "model")

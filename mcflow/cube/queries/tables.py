@@ -32,7 +32,9 @@ def metric_of(cube: xr.Dataset, name: str) -> Metric[Any]:
     attributes = variable(cube, name).attrs
     limits = attributes.get("valid_min", -math.inf), attributes.get("valid_max", math.inf)
     title = attributes.get("long_name", name)
-    return builtin.BY_NAME.get(name) or Metric(name, title, lambda x: (x, 1), title, limits)
+    ours = builtin.BY_NAME.get(name)
+    is_theirs = ours and ours in builtin.OF_TRIALS and title not in (name, ours.description)
+    return ours if ours and not is_theirs else Metric(name, title, lambda x: (x, 1), title, limits)
 
 
 def beside(cube: xr.Dataset, name: str, what: str) -> xr.DataArray | None:

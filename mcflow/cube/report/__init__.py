@@ -8,7 +8,7 @@ import jinja2
 import tomli_w
 import xarray as xr
 
-from mcflow.cube.opening import is_graph, manifest_of, status_of
+from mcflow.cube.opening import MERGED, is_graph, manifest_of, status_of
 from mcflow.cube.queries import probes
 from mcflow.cube.queries.exceeding import exceeding
 from mcflow.cube.queries.tables import for_people, groups, tidy
@@ -24,6 +24,8 @@ def render(cube: xr.Dataset, title: str) -> str:
     page = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined)
     if is_graph(cube):
         return page.render(title=title, **_of_graph(cube))
+    if MERGED in cube.attrs:
+        return page.render(title=title, status=None, spec="", versions=[], **_of_sweep(cube))
     manifest = manifest_of(cube)
     return page.render(
         title=title,

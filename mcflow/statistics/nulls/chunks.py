@@ -6,6 +6,9 @@ SURELY_LINKED = 0.9999
 """Null draws take a larger correlation as this one, since float32 cannot resolve 1 - r^2 there.
 Such a pair is never null, so the error rates do not depend on its draws."""
 
+TIE = 1 + 2e-5
+"""The observed arrangement is among the draws, and must not round to just below its own value."""
+
 _LANES = 64
 _FLOATS = 2**23
 
