@@ -11,10 +11,10 @@ from mcflow.arrays import Floats
 from mcflow.contracts import Method
 from mcflow.covariance.dense import check_dense_size
 from mcflow.covariance.roots import DenseRoot, DifferenceRoot, FactorRoot, Root
+from mcflow.covariance.variances import Pooled, Separate, factor_of, link_of
 from mcflow.errors import InputError
 from mcflow.inputs.record import Array, Count, Real
 from mcflow.models.gaussian import Gaussian
-from mcflow.models.variances import Pooled, Separate, factor_of, link_of
 from mcflow.plugins.fingerprint import by_value
 from mcflow.randomness import stream
 from mcflow.statistics.least_squares import Contrasts

@@ -10,11 +10,11 @@ import numpy as np
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Sample
 from mcflow.covariance.roots import Root
+from mcflow.covariance.variances import KNOWN, Pooled
 from mcflow.evidence import Normal, NullDraws, Student
 from mcflow.kernels.normals import STEP
 from mcflow.kernels.tiles import Scatter, Tiles, count_signals, draw_pattern
 from mcflow.kernels.vectors import LANES
-from mcflow.models.variances import KNOWN, Pooled
 from mcflow.plugins.fingerprint import fingerprint
 from mcflow.procedures.tiled import MOST_IN_WHOLE_TILES, TiledEvidence, as_rows
 from mcflow.randomness import Block

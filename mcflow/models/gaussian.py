@@ -16,6 +16,7 @@ from mcflow.covariance.dense import check_dense_size
 from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Equicorrelated, Family, Independent, Pairwise
+from mcflow.covariance.variances import Pooled
 from mcflow.errors import InputError
 from mcflow.evidence import Normal, Student
 from mcflow.inputs.record import Array, Count, Integer, Real, Share, frozen_array
@@ -31,7 +32,6 @@ from mcflow.models.drawing import (
     signal_values,
 )
 from mcflow.models.groups import Groups
-from mcflow.models.variances import Pooled
 from mcflow.plugins.fingerprint import by_value
 from mcflow.plugins.plugin import Capture, Plugin, is_plugin_name
 from mcflow.randomness import Block

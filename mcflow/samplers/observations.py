@@ -14,12 +14,12 @@ from scipy import special
 from mcflow.arrays import Floats
 from mcflow.contracts import Sample
 from mcflow.covariance.roots import Root
+from mcflow.covariance.variances import KNOWN, NORMALS, gamma_table
 from mcflow.evidence import NullDraws
 from mcflow.kernels.variances import transform
 from mcflow.kernels.vectors import LANES
 from mcflow.models.design import Design
 from mcflow.models.drawing import OracleDraws, TiledSample
-from mcflow.models.variances import KNOWN, NORMALS, gamma_table
 from mcflow.procedures.tiled import TiledEvidence
 from mcflow.randomness import Block
 from mcflow.samplers.plain import PlainSampler

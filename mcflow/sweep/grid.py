@@ -147,11 +147,11 @@ class Grid:
             check_cells(value)
             return Axis(self._counted[key], list(range(value)), list(range(value)), True)
         if key in self.model_class.vectors:
-            if isinstance(value, Mapping):
+            if isinstance(value, Mapping) and key != "blocks":
                 return _named_axis(
                     key, [(str(name), _frozen(key, one)) for name, one in value.items()]
                 )
-            if depth(value) == 2 + (key == "loadings"):
+            if depth(value) == 2 + (key == "loadings") and key != "blocks":
                 vectors = [_frozen(key, one) for one in value]
                 return _named_axis(
                     key, [(_spelt(one, place), one) for place, one in enumerate(vectors, 1)]

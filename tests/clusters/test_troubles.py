@@ -217,10 +217,10 @@ def test_rules_with_no_room_for_their_tables_count_the_same(
 
 def peak_bytes(tmp_path, keys, *words):
     code = """
-import sys, resource
+import sys
 from mcflow.cli import main
 main(sys.argv[1:], standalone_mode=False)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 """
     words = (
         "run",
@@ -234,7 +234,7 @@ print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
     return 1024 * int(python("-c", code, *words)[-1])
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss has other units elsewhere")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize(
     ("m", "levels", "replicates", "most"), [(10, 5000, 70_000, 10**9), (10**7, 50, 1, 2 * 10**9)]
 )
@@ -243,7 +243,7 @@ def test_memory_is_bounded_whatever_the_rules(m, levels, replicates, most, tmp_p
     assert peak_bytes(tmp_path, keys) < most
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss has other units elsewhere")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_the_check_does_not_keep_every_matrix(tmp_path):
     (tmp_path / "lab.py").write_text(
         "import numpy\ndef mine(m, rho): return rho + (1 - rho) * numpy.eye(m)"

@@ -33,7 +33,7 @@ NO_COVARIANCE = {"covariance": None, "rho": None}
         (spec({"m": "12"}), "without quotes"),
         (spec({"rho": ["0.1", "0.5"]}), "without quotes"),
         (spec({"kind": ["gaussian"]}), "one kind of model"),
-        (spec({"covariance": [[[1]], [[2]]]}), "several matrices need names"),
+        (spec({"covariance": [[[1]], [[2]]]}), r"shape \(1, 1\), but m = 12"),
         (spec(procedures=[{"name": "bh", "q": 1}]), "'bh' takes no options"),
         (spec({"m": []}), "m: the list is empty"),
         (spec({"rho": [0.1, "high"]}), "all numbers or all names"),

@@ -30,7 +30,7 @@ STAGES = [
         procedures=["bh", "by", "holm"],
     ),
 ]
-PROBE = {"candidates": 12, "leaders": 2, "replicates": 2048, "m": [3, 6], "block_m": 100}
+PROBE = {"candidates": 12, "leaders": 2, "replicates": 4096, "m": [3, 6], "block_m": 100}
 RELEASED = "unfinished"
 KILLS_A_STEP = 4
 
