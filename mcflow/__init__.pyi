@@ -20,6 +20,7 @@ from .pi0.estimate import estimate_pi0 as estimate_pi0
 from .plugins.asking import each_replicate as each_replicate
 from .procedures.adjust import adjust as adjust
 from .procedures.qvalues import qvalues as qvalues
+from .procedures.reject import reject as reject
 from .runner.driver import run as run
 from .runner.exact_sweep import exact_table as exact_table
 from .runner.solve import solve as solve

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from mcflow.arrays import Bools, Floats, Ints
-from mcflow.evidence import Evidence
+from mcflow.evidence import Evidence, NullLaw
 
 if TYPE_CHECKING:
     from mcflow.randomness import Block
@@ -36,6 +36,18 @@ class Adaptive(NamedTuple):
 
     kind: int
     ceiling: float = 1.0
+    at_odds: bool = False
+    """Whether it runs at alpha / (1 - alpha)."""
+
+
+class Guarantee(NamedTuple):
+    """The error rate that a procedure holds at alpha."""
+
+    rate: str
+    """The name of a metric."""
+    under: str
+    at: tuple[str, float] | None = None
+    """The rate's own coordinate, such as ("k", 2)."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +60,14 @@ class Procedure:
     adjusted: Callable[[Evidence], Floats] | None = None
     needs: Needs = frozenset()
     adaptive: Adaptive | None = None
+    steps_for: Callable[[Evidence, float], Steps | None] | None = None
+    """Critical values that depend on Sigma or on m0, where the evidence allows such."""
+    check: Callable[[int, NullLaw], None] | None = None
+    """Refuses an m or a law that it cannot serve."""
+    guarantee: Guarantee | None = None
+
+    def steps_in(self, evidence: Evidence, alpha: float) -> Steps | None:
+        return self.steps or (self.steps_for(evidence, alpha) if self.steps_for else None)
 
 
 class Rule(NamedTuple):
@@ -109,6 +129,9 @@ class Law(Protocol):
 
     @property
     def statistics_sigma(self) -> Floats: ...
+
+    @property
+    def joint(self) -> object: ...
 
     def sample(self, block: "Block") -> Sample: ...
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar, Protocol, TypeVar, cast
+from typing import Any, ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
 from scipy import special
@@ -96,7 +96,13 @@ class Evidence:
     """Ways to draw from the joint null, by name; see `mcflow.procedures.resampling`."""
     find_sigma: Callable[[], Floats] | None = None
     stream: Callable[[str, int], np.random.Generator] | None = None
-    """From a purpose and a number to a generator. The sampler fills in these two."""
+    """From a purpose and a number to a generator."""
+    find_joint: Callable[[], Any] | None = None
+    """The `JointNull`, which has Sigma in its structure. The sampler fills in these three."""
+    is_data: bool = False
+    """Whether it is a user's own, and so worth more time than a simulated replicate."""
+    m0: Any = None
+    """The true number of nulls, only while a procedure that `needs` "m0" is at work."""
     _memo: dict[Hashable, object] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -9,7 +9,7 @@ import click
 
 from mcflow.cli.files import OUTPUT, force_option, writing
 from mcflow.cli.output import json_option, print_json
-from mcflow.cli.tests_file import adjusted, reading_options, with_columns, written
+from mcflow.cli.tests_file import adjusted, as_entry, reading_options, with_columns, written
 from mcflow.errors import InputError
 from mcflow.inputs import defaults
 
@@ -50,9 +50,9 @@ def adjust(
 
     if not 0 < alpha < 1:
         raise InputError(f"alpha = {alpha}: should be between 0 and 1")
-    label = PROCEDURES.label(procedure)
+    label = PROCEDURES.label(entry := as_entry(procedure))
     with writing([output], [file], force):
-        values, shown = adjusted(tests := read(), procedure, total)
+        values, shown = adjusted(tests := read(), entry, total)
         added = {"p_adjusted": shown, "significant": values <= alpha}
         found, m = int(added["significant"].sum()), total or int((~np.isnan(values)).sum())
         log.info(f"{found:,} of {m:,} significant: %s at alpha = {alpha:g}", label)

@@ -27,7 +27,7 @@ def keys(kind: str) -> None:
     """List the keys of a kind of model, and the names that a spec may use."""
     from mcflow.models import MODELS
     from mcflow.pi0 import ESTIMATORS
-    from mcflow.procedures import PROCEDURES
+    from mcflow.procedures import guarantees
 
     model, page = MODELS.find(kind), click.HelpFormatter()
     with page.section(f"Keys of [model] for kind = {MODELS.label(kind)}"):
@@ -35,7 +35,10 @@ def keys(kind: str) -> None:
     for key, catalogue in model.catalogues.items():
         with page.section(f"Values of {key}, and their keys"):
             page.write_dl([(n, ", ".join(catalogue.find(n).model_fields)) for n in catalogue.homes])
-    for catalogue in (MODELS, PROCEDURES, ESTIMATORS):
+    with page.section("Procedures, by the rate that they control and its conditions"):
+        stated = [(f"{rate}: {under}", names) for rate, under, names in guarantees.rows()]
+        page.write_dl([*stated, ("nothing", "uncorrected")])
+    for catalogue in (MODELS, ESTIMATORS):
         with page.section(f"{catalogue.what.capitalize()}s"):
             page.write_text(", ".join(catalogue.homes))
     click.echo(page.getvalue(), nl=False)

@@ -2,11 +2,14 @@
 
 import functools
 import logging
+import tomllib
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 import click
+
+from mcflow.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,6 +35,14 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         command(file=file, read=lambda: read_tests(file, column, **options), **rest)
 
     return with_options
+
+
+def as_entry(text: str) -> Any:
+    """A name, or a table as a spec writes it: {name="holm", weights=[2, 1]}."""
+    try:
+        return tomllib.loads(f"entry = {text}")["entry"] if text.startswith("{") else text
+    except tomllib.TOMLDecodeError:
+        raise InputError(f'{text}: write a table as {{name="storey", lambda=0.8}}') from None
 
 
 def adjusted(tests: "Tests", procedure: object, total: int | None = None) -> tuple[Any, Any]:

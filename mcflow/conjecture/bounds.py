@@ -12,6 +12,8 @@ import numpy as np
 from scipy import special
 
 from mcflow.arrays import Bools, Floats
+from mcflow.covariance.conditional import residual_variances
+from mcflow.covariance.dense import dense_root
 from mcflow.errors import InputError
 from mcflow.kernels import kernel
 from mcflow.procedures.stepwise import harmonic
@@ -50,6 +52,14 @@ def partly_prds(alpha: Any, m: Any, m0: Any, prds: Any) -> Any:
 def most_nulls_without_prds(m: Any, m0: Any) -> Any:
     """Corollary 3.1: FDR <= alpha if PRDS fails on at most this many nulls (m >= 2)."""
     return np.floor((m - m0) / (harmonic(m) - 1) + 1e-9)
+
+
+def given_sigma(covariance: Any, alpha: float, is_null: Any = True) -> float:
+    """Ghosh and Sarkar's bound (arXiv:2608.21267) for two-sided z tests with this covariance."""
+    m = len(matrix := _square(covariance))
+    deviations = np.sqrt(residual_variances(dense_root(matrix, m)))
+    log_tails = special.log_ndtr(special.ndtri(alpha / 2) / deviations) - math.log(m)
+    return float(np.sum(2 * special.ndtr(deviations * special.ndtri_exp(log_tails)) * is_null))
 
 
 class Bound(NamedTuple):

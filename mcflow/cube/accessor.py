@@ -34,9 +34,12 @@ class CubeAccessor:
         return bound(self._at(where), name)
 
     def exceeding(
-        self, bound: Any = "alpha", name: str = "fdr", level: float = 0.95, **where: Any
+        self, bound: Any = "alpha", name: str | None = None, level: float = 0.95, **where: Any
     ) -> "pd.DataFrame":
-        """The cells above alpha, a named bound or a number, allowing for the number of cells."""
+        """The cells above alpha, a named bound or a number, allowing for the number of cells.
+
+        Against alpha, each procedure is held by default to the rate that it controls.
+        """
         from mcflow.cube.queries.exceeding import exceeding
 
         return exceeding(self._at(where), bound, name, level)

@@ -69,7 +69,7 @@ class GraphSettings(Record):
         if not self.test.wavelet_scale and self.wavelet != wavelets.WAVELET:
             raise InputError("'wavelet' needs 'wavelet_scale' or 'band'")
         for label, method in self.methods.items():
-            if method.needs & {"oracle", "sigma"}:
+            if method.needs & {"oracle", "sigma", "joint", "df", "m0"}:
                 raise InputError(f"'{label}' needs the true correlations; use 'maxt_stepdown'")
             if method.adjusted is None:
                 raise InputError(f"'{label}' has no adjusted(evidence) method")

@@ -12,15 +12,19 @@ ROUNDED_ONE = 1 + 1e-12
 """Twice a tail, or a sum of probabilities, can come out just above 1."""
 
 
+def as_floats(given: Any, what: str) -> Floats:
+    """With NaN for what is missing."""
+    try:
+        if _is(given, "pandas", "Series") or _is(given, "pandas", "DataFrame"):
+            return given.to_numpy(float, na_value=np.nan)
+        return np.ma.filled(np.asanyarray(given, float), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must be an array of numbers: {error}") from None
+
+
 def checked_p_values(p: Any) -> Floats:
     """`p` as floats, with NaN for what is missing; refuses a value outside [0, 1]."""
-    try:
-        if _is(p, "pandas", "Series") or _is(p, "pandas", "DataFrame"):
-            values = p.to_numpy(float, na_value=np.nan)
-        else:
-            values = np.ma.filled(np.asanyarray(p, float), np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"p-values must be an array of numbers: {error}") from None
+    values = as_floats(p, "p-values")
     largest = np.nanmax(values, initial=1)
     if np.nanmin(values, initial=0) < 0 or largest > ROUNDED_ONE:
         where = tuple(np.argwhere((values < 0) | (values > ROUNDED_ONE))[0].tolist())
@@ -34,7 +38,7 @@ def _is(value: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
 
 
-def like(p: Any, values: Floats) -> Any:
+def like(p: Any, values: np.ndarray) -> Any:
     """`values` in the container, and with the labels, of `p`."""
     if _is(p, "xarray", "DataArray"):
         return p.copy(data=values)

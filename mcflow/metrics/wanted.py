@@ -1,13 +1,14 @@
 """The `[metrics]` of a spec, the user's own among them."""
 
 import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from mcflow.arrays import Bools
-from mcflow.contracts import Metric, Sample, Terms
+from mcflow.contracts import Guarantee, Metric, Sample, Terms
 from mcflow.errors import InputError
 from mcflow.inputs.record import Count, Listed, Real, Record
 from mcflow.metrics import builtin
@@ -33,6 +34,14 @@ class Metrics(Record):
     baseline: str | dict[str, str] | None = None
     """A procedure, or one for each procedure that has one."""
     custom: Listed[Any] = ()
+
+    def with_rates(self, guarantees: Iterable[Guarantee]) -> "Metrics":
+        """A sweep measures what its procedures say that they control."""
+        wanted = dict(self)
+        for rate, _, at in guarantees:
+            wanted |= {at[0]: (*wanted[at[0]], at[1])} if at else {}
+            wanted["mfdr"] |= rate == "mfdr"
+        return Metrics(**wanted)
 
     def built_in(self, m: int = 0) -> list[Metric[Counts]]:
         """`m` is the most hypotheses of any model."""

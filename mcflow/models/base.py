@@ -2,10 +2,13 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from mcflow.arrays import Floats
 from mcflow.contracts import Method, Sample
+from mcflow.covariance.dense import check_dense_size, dense_root
+from mcflow.covariance.joint import JointNull
 from mcflow.errors import InputError
 from mcflow.evidence import Normal, NullLaw, Student
 from mcflow.inputs.record import Integer, Record
@@ -32,7 +35,7 @@ class Model(Record):
     vectors: ClassVar[frozenset[str]] = frozenset()
     """Keys whose list is one value, not an axis."""
     null_draws: ClassVar[frozenset[str]] = frozenset()
-    """The names in the `Evidence.nulls` of its samples."""
+    """The names in the `Evidence.nulls` of its samples; and "joint", if `joint` is their law."""
     catalogues: ClassVar[Mapping[str, Catalogue]] = {}
     """Keys whose values are names from a catalogue, or plug-ins."""
 
@@ -98,6 +101,12 @@ class Model(Record):
     def statistics_sigma(self) -> Floats:
         """The correlation matrix of the test statistics."""
         return self.sigma
+
+    @cached_property
+    def joint(self) -> JointNull:
+        m, law = self.setting
+        check_dense_size(m)
+        return JointNull.of(dense_root(self.statistics_sigma, m), law)
 
     def own(self, block: Block) -> Block:
         """Each `draw` has noise of its own, so that a mean over them gains from their number."""

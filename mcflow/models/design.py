@@ -30,7 +30,7 @@ class Design(Gaussian):
     """It has the keys of `gaussian` too, where they apply."""
 
     vectors = Gaussian.vectors | {"group_means", "allocation", "coefficients"}
-    null_draws = frozenset({"oracle", "bootstrap", "permutation"})
+    null_draws = frozenset({"oracle", "joint", "bootstrap", "permutation"})
     file_keys: ClassVar = {"covariance": "matrix", "design_file": "table"}
 
     design: Literal["one_sample", "two_sample", "many_to_one", "all_pairs", "regression"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Sample
+from mcflow.covariance.joint import JointNull
 from mcflow.covariance.roots import Root
 from mcflow.covariance.variances import KNOWN, Pooled
 from mcflow.evidence import Normal, NullDraws, Student
@@ -171,8 +172,7 @@ def draw_sample(
 class OracleDraws:
     """Draws from the joint null, a fresh pool for each run of replicates."""
 
-    root: Root
-    variances: Pooled | None
+    joint: JointNull
     block: Block
     run: int
 
@@ -181,12 +181,9 @@ class OracleDraws:
         return self.block.resamples
 
     def chunks(self, pool: int) -> Iterator[Floats]:
-        m, key = self.root.m, self.block.key("oracle", self.root.width, self.block.index, pool)
-        most, nothing = max(block_size_for(m), LANES), np.zeros(0, np.int32)
+        root, block = self.joint.root, self.block
+        key = block.key("oracle", root.width, block.index, pool)
+        most = max(block_size_for(root.m), LANES)
         for number, left in enumerate(range(self.resamples, 0, -most)):
             draws = min(left, most)
-            where = number, -(-draws // LANES), self.block.workspace
-            noise = self.root.draw(key, *where, "oracle")
-            scales = self.variances.draw(~key, *where, "oracle scales") if self.variances else KNOWN
-            tiles = Tiles(noise, np.zeros(m, np.float32), np.float32(0), nothing, nothing, scales)
-            yield as_rows(tiles, range(draws))
+            yield as_rows(self.joint.tiles(key, number, draws, block.workspace), range(draws))

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, field_validator, model_validator
 from mcflow.arrays import Floats
 from mcflow.contracts import Method
 from mcflow.covariance.dense import check_dense_size
+from mcflow.covariance.joint import JointNull
 from mcflow.covariance.roots import Root
 from mcflow.errors import InputError
 from mcflow.inputs.record import Count, Real, Record
@@ -43,6 +44,7 @@ class FactorBlocks(Normals):
     """Blocks of exchangeable Gaussian statistics that load on common factors."""
 
     vectors: ClassVar[frozenset[str]] = frozenset({"blocks"})
+    null_draws = frozenset({"joint"})
 
     blocks: tuple[FactorBlock, ...] = Field(min_length=1)
     """Tables of `size`, `mean` and `loading`."""
@@ -113,6 +115,10 @@ class FactorBlocks(Normals):
         groups = self.groups
         member = by_value([groups.sizes, groups.loadings])
         return groups.root(), member, Means.of(self.mu, np.repeat(groups.is_null, groups.sizes))
+
+    @cached_property
+    def joint(self) -> JointNull:
+        return JointNull(self._parts[0])
 
     def sample(self, block: Block) -> Sample:
         return draw_sample(*self._parts, self.law, {}, block)

@@ -13,6 +13,7 @@ from mcflow.contracts import Method
 from mcflow.covariance import FAMILIES, build_family, keys_of, member_root
 from mcflow.covariance.custom import Dense, PluginFamily
 from mcflow.covariance.dense import check_dense_size
+from mcflow.covariance.joint import JointNull
 from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Equicorrelated, Family, Independent, Pairwise
@@ -46,7 +47,7 @@ class Gaussian(Normals):
 
     model_config = ConfigDict(extra="allow")
     vectors = frozenset({"mean", "correlations", "loadings", "pattern"})
-    null_draws = frozenset({"oracle"})
+    null_draws = frozenset({"oracle", "joint"})
     counted_from = 2500  # many rules and effects share the statistics
     catalogues: ClassVar = {"covariance": FAMILIES}
 
@@ -171,6 +172,10 @@ class Gaussian(Normals):
     @cached_property
     def variances(self) -> Pooled | None:
         return None if self.df is None else Pooled(self.df)
+
+    @cached_property
+    def joint(self) -> JointNull:
+        return JointNull(self.root, self.variances)
 
     @property
     def law(self) -> Normal | Student:
@@ -369,7 +374,7 @@ class Gaussian(Normals):
         )
 
     def sample(self, block: Block) -> Sample:
-        oracle = OracleDraws(self.root, self.variances, block, min(POOL_RUN, self.block_size))
+        oracle = OracleDraws(self.joint, block, min(POOL_RUN, self.block_size))
         return draw_sample(
             self.root, self.member, self.means, self.law, {"oracle": oracle}, block, self.variances
         )

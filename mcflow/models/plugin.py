@@ -30,6 +30,7 @@ class PluginModel(Model):
 
     model_config = ConfigDict(extra="allow")
     source: ClassVar[Any]
+    null_draws = frozenset({"joint"})
 
     @staticmethod
     def of(source: Any) -> type["PluginModel"]:

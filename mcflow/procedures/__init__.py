@@ -3,13 +3,21 @@
 from mcflow.contracts import Procedure
 from mcflow.plugins.catalogue import Catalogue
 from mcflow.procedures.adapters import as_procedure
+from mcflow.procedures.weighted import WEIGHTED
 
 _HOMES = {
     "stepwise": "uncorrected bonferroni sidak holm holm_sidak hochberg bh by",
+    "listed": "su e_bh gbs benjamini_liu blanchard_roquain rom",
+    "generalised": "lehmann_romano romano_shaikh",
     "hommel": "hommel",
-    "adaptive": "storey bky adaptive_bh bh_2000",
-    "resampling": "maxt maxt_stepdown maxt_oracle maxt_oracle_stepdown"
-    " romano_wolf romano_wolf_stepdown westfall_young westfall_young_stepdown",
+    "closed": "closed_bh closed_by",
+    "adaptive": "storey bky tsbh adaptive_bh bh_2000 bh_oracle",
+    "dbh": "dbh dby",
+    "shifted": "shifted_bh",
+    "graphical": "fixed_sequence graphical",
+    "maximum": "dunnett dunnett_stepdown tukey maxt_oracle maxt_oracle_stepdown",
+    "resampling": "maxt maxt_stepdown romano_wolf romano_wolf_stepdown"
+    " westfall_young westfall_young_stepdown",
     "cai_liu": "lct lct_bootstrap bh_bootstrap",
 }
 PROCEDURES = Catalogue(
@@ -25,6 +33,8 @@ PROCEDURES = Catalogue(
         "fdr_by": "by",
         "benjamini_yekutieli": "by",
         "fdr_tsbky": "bky",
+        "fdr_tsbh": "tsbh",
+        "fdr_gbs": "gbs",
     },
 )
 
@@ -33,5 +43,8 @@ def build(entry: object) -> Procedure:
     """The procedure that a spec's entry stands for."""
     if isinstance(entry, Procedure):
         return entry
+    name, (named, given) = PROCEDURES.name(entry), PROCEDURES.split(entry)
+    if isinstance(named, str) and name in WEIGHTED and given:
+        entry = {"name": WEIGHTED[name], **given}
     thing, options = PROCEDURES.build(entry)
-    return as_procedure(thing, options, PROCEDURES.name(entry))
+    return as_procedure(thing, options, name)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -14,12 +15,22 @@ from mcflow.errors import InputError
 from mcflow.evidence import Evidence
 from mcflow.plugins.asking import OF_EVIDENCE, Asking
 from mcflow.plugins.fingerprint import fingerprint
+from mcflow.procedures.guarantees import guarantee_of
 from mcflow.procedures.rules import rejected
+from mcflow.procedures.searched import adjusted_by_search
+
+_HOOKS = {"steps_for": "steps_for", "check": "check_setting"}
 
 
 def as_procedure(thing: Any, options: Mapping[str, object], name: str) -> Procedure:
     if isinstance(thing, Procedure):
         return thing
+    stated: dict[str, Any] = {"guarantee": guarantee_of(thing, name)}
+    stated |= {key: getattr(thing, its) for key, its in _HOOKS.items() if hasattr(thing, its)}
+    return replace(_procedure(thing, options, name), **stated)
+
+
+def _procedure(thing: Any, options: Mapping[str, object], name: str) -> Procedure:
     adjusted = getattr(thing, "adjusted", None)
     if hasattr(thing, "critical_values"):
         return _stepwise(thing, name, adjusted)
@@ -64,7 +75,8 @@ def _stepwise(thing: Any, name: str, adjusted: Any) -> Procedure:
 
     if not asking.needs:
         steps = Steps(direction, levels, getattr(thing, "critical_value", None))
-        return Procedure(name, partial(rejected, steps), steps, adjusted)
+        searched = partial(adjusted_by_search, partial(_count, steps))
+        return Procedure(name, partial(rejected, steps), steps, adjusted or searched)
 
     def setting(evidence: Evidence, alpha: float) -> object:
         sigma = fingerprint(evidence.sigma) if "sigma" in asking.needs else None
@@ -78,4 +90,11 @@ def _stepwise(thing: Any, name: str, adjusted: Any) -> Procedure:
     def reject(evidence: Evidence, alpha: float) -> Bools:
         return rejected(steps_for(evidence, alpha), evidence, alpha)
 
-    return Procedure(name, reject, adjusted=adjusted, needs=asking.needs)
+    return Procedure(name, reject, adjusted=adjusted, needs=asking.needs, steps_for=steps_for)
+
+
+def _count(steps: Steps, ascending: Floats, alpha: float) -> int:
+    is_met = ascending <= steps.critical_values(len(ascending), alpha)
+    if steps.direction == "up":
+        return int(np.flatnonzero(is_met).max(initial=-1)) + 1
+    return int(np.append(is_met, False).argmin())

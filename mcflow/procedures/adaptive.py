@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from mcflow import pi0 as estimators
-from mcflow.arrays import Bools, Floats
-from mcflow.contracts import Adaptive, Needs
-from mcflow.evidence import Evidence
+from mcflow.arrays import Bools, Floats, Ints
+from mcflow.contracts import Adaptive, Needs, Steps
+from mcflow.errors import InputError
+from mcflow.evidence import Evidence, NullLaw
+from mcflow.inputs.record import Count, Record
 from mcflow.kernels import counting, kernel
 from mcflow.pi0.slopes import LowestSlope
 from mcflow.pi0.tails import FixedTail
@@ -76,9 +79,9 @@ class Storey(AdaptiveBH):
 @dataclass(frozen=True)
 class TwoStage:
     """Benjamini, Krieger and Yekutieli: BH at q = alpha / (1 + alpha) rejects r, then BH again at
-    q m / (m - r)."""
+    q m / (m - r). With `at_odds`, q is alpha itself, as in statsmodels' `fdr_tsbh`."""
 
-    adaptive = Adaptive(counting.TWO_STAGE)
+    adaptive: Adaptive
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
         return rejected(self.adaptive, evidence, alpha)
@@ -86,7 +89,7 @@ class TwoStage:
     def adjusted(self, evidence: Evidence) -> Floats:
         q = on_sorted(evidence.p, lambda p: _least_first_level(bh.adjusted_in_order(p)))
         with np.errstate(divide="ignore"):
-            return rounded_off(q / (1 - np.minimum(q, 1)), evidence.p)
+            return rounded_off(q / (1 - np.minimum(q, 1) * (not self.adaptive.at_odds)), evidence.p)
 
 
 @kernel
@@ -103,4 +106,42 @@ def _least_first_level(by_bh: Floats) -> Floats:
     return out
 
 
-storey, bky, adaptive_bh, bh_2000 = Storey, TwoStage(), AdaptiveBH, AdaptiveBH("lowest_slope")
+class OracleBH(Record):
+    """BH at alpha m / m0. In a sweep it is told the truth; on data, give it `m0`."""
+
+    m0: Count | None = None
+
+    @property
+    def needs(self) -> Needs:
+        return frozenset() if self.m0 else frozenset({"m0"})
+
+    def check_setting(self, m: int, law: NullLaw) -> None:
+        if (self.m0 or 0) > m:
+            raise InputError(f"bh_oracle: m0 = {self.m0} is more than m = {m}")
+
+    def steps_for(self, evidence: Evidence, alpha: float) -> Steps | None:
+        m0 = self.m0 or evidence.m0
+        return _as_if(int(m0)) if m0 is not None and not np.ndim(m0) else None
+
+    def reject(self, evidence: Evidence, alpha: float) -> Bools:
+        return rejected(Adaptive(counting.SCALED), evidence, alpha, self._pi0(evidence))
+
+    def adjusted(self, evidence: Evidence) -> Floats:
+        return ScaledBH(self._pi0).adjusted(evidence)
+
+    def _pi0(self, evidence: Evidence) -> Floats:
+        if (m0 := self.m0 or evidence.m0) is None:
+            raise InputError("'bh_oracle' needs the number of true nulls, as its option m0")
+        return np.maximum(np.broadcast_to(m0, evidence.shape[:1]), 1e-9) / evidence.m
+
+
+@lru_cache(maxsize=1024)
+def _as_if(m0: int) -> Steps:
+    def at_ranks(k: Ints, m: int, alpha: float) -> Floats:
+        return np.minimum(alpha * k / m0, 1) if m0 else np.ones(len(k))
+
+    return Steps("up", lambda m, alpha: at_ranks(np.arange(1, m + 1), m, alpha), at_ranks)
+
+
+storey, adaptive_bh, bh_2000, bh_oracle = Storey, AdaptiveBH, AdaptiveBH("lowest_slope"), OracleBH
+bky, tsbh = (TwoStage(Adaptive(counting.TWO_STAGE, at_odds=odds)) for odds in (False, True))

@@ -11,7 +11,7 @@ import numpy as np
 from mcflow.arrays import Floats
 from mcflow.contracts import Procedure
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence
+from mcflow.evidence import Evidence, NegatedP
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values, like
 from mcflow.pi0.estimate import MOST_PADDED, Pi0Warning, is_surely_truncated
@@ -25,7 +25,7 @@ BATCH = 2**15
 
 def adjusted_p(procedure: Procedure, evidence: Evidence) -> Floats:
     if procedure.adjusted is None:
-        raise InputError(f"'{procedure.name}' has no adjusted(evidence) method")
+        raise InputError(f"'{procedure.name}' has no adjusted(evidence) method; use `reject`")
     return np.minimum(procedure.adjusted(evidence), 1.0)
 
 
@@ -70,13 +70,20 @@ class _Adjusting:
         self._total, self._procedure = total, build(entry)
         if self._procedure.needs:
             name = self._procedure.name
-            raise InputError(f"'{name}' needs the joint law of the statistics, not p-values alone")
+            if "m0" in self._procedure.needs:
+                raise InputError(f"'{name}' needs the number of true nulls, as its option m0")
+            raise InputError(
+                f"'{name}' needs the joint law of the statistics, not p-values alone; `reject`"
+                " takes statistics and their Sigma"
+            )
         self._source = getattr(self._procedure.adjusted, "__self__", None)
 
     def __call__(self, p: Floats) -> Floats:
         m = p.shape[1]
         if (total := self._total or m) < m:
             raise InputError(f"total = {total:,} is less than the {m:,} p-values")
+        if self._procedure.check:
+            self._procedure.check(total, NegatedP())
         if total == m:
             return self._of_whole(p)
         if isinstance(self._source, Stepwise):

@@ -128,7 +128,7 @@ def _rules(counted: Counted, m: int, law: NullLaw, dtype: type) -> counting.Rule
             if level * NARROWING < listed:
                 narrows[place], listed = True, level
     alphas, lowest = (
-        np.array([alpha for _, alpha in counted]),
+        np.array([a / (1 - a * getattr(way, "at_odds", False)) for way, a in counted]),
         float(max(floor, np.finfo(np.float32).min)),
     )
     inverse = counting.Law(0, NO_SHARES[:0]) if is_stepwise else _inverse(law)

@@ -80,8 +80,6 @@ class MaxT:
 
 maxt = MaxT("maxt", "estimated", stepdown=False)
 maxt_stepdown = MaxT("maxt_stepdown", "estimated", stepdown=True)
-maxt_oracle = MaxT("maxt_oracle", "oracle", stepdown=False)
-maxt_oracle_stepdown = MaxT("maxt_oracle_stepdown", "oracle", stepdown=True)
 romano_wolf = MaxT("romano_wolf", "bootstrap", stepdown=False)
 romano_wolf_stepdown = MaxT("romano_wolf_stepdown", "bootstrap", stepdown=True)
 westfall_young = MaxT("westfall_young", "permutation", stepdown=False)

@@ -36,7 +36,8 @@ def count_outcomes(
     stepwise: dict[int, tuple[Steps, float]] = {}
     adaptive: dict[int, tuple[Adaptive, float]] = {}
     for row, rule in enumerate(rules):
-        if steps := rule.procedure.steps:
+        evidence.m0 = sample.m0 if "m0" in rule.procedure.needs else None
+        if steps := rule.procedure.steps_in(evidence, rule.alpha):
             stepwise[row] = steps, rule.alpha
         elif (way := rule.procedure.adaptive) and (_is_legible(evidence) or not keep_decisions):
             adaptive[row] = way, rule.alpha
@@ -46,6 +47,7 @@ def count_outcomes(
             evidence.nulls, runs[row] = offered, noted.longest_run
             found.append(([row], _count_rejected(mask, np.atleast_2d(sample.is_null))))
             decisions |= {row: Decided(sample, rule, mask)} if keep_decisions else {}
+    evidence.m0 = None
     for group in (stepwise, adaptive):
         if not group:
             continue

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError
@@ -12,6 +13,10 @@ from mcflow.readers.table import File, Table, naming, read_table
 
 def read_matrix(path: File, encoding: str | None = None) -> Floats:
     """The numbers of a square table, with or without names above and beside them."""
+    return read_named_matrix(path, encoding).to_numpy(copy=True)
+
+
+def read_named_matrix(path: File, encoding: str | None = None) -> pd.DataFrame:
     with naming(path):
         table = read_table(path, encoding=encoding, relaid=_filled_out)
         if table.names and len(table.head) == table.width - 1 and all(map(is_value, table.names)):
@@ -20,7 +25,8 @@ def read_matrix(path: File, encoding: str | None = None) -> Floats:
         values, rows, columns = square(table)
         for row, column in np.argwhere(np.isnan(values))[:1]:
             raise table.fault(rows[row], columns[column], "the value is missing")
-    return values
+    names = [table.name(column) for column in columns] if table.names else None
+    return pd.DataFrame(values, names, names)
 
 
 def square(table: Table) -> tuple[Floats, list[int], list[int]]:

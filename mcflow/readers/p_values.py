@@ -22,6 +22,7 @@ TINY, MOST_DECADES = 1e-300, 10**5
 _P = r"(p|pvals?|pvalues?)"
 _P_NAME = re.compile(rf"(raw|unadj|unc(orrected)?)?{_P}(raw|unc(orrected)?)?|pr?>.*|sig(\dtailed)?")
 _LOG_NAME = re.compile(rf"(neg|minus|m)?log10{_P}")
+_STATISTIC_NAME = re.compile(r"[zte](values?|vals?|scores?|stat(istic)?s?|ratio)?|stat(istic)?s?")
 _DOUBTFUL = re.compile(r"adj|fdr|fwe|bonf|holm|corr|log|^q|^lp$|^p?bh$|^p\d+$")
 
 
@@ -34,11 +35,15 @@ class Tests:
     """Of the rows that are kept, with NaN where it is missing."""
     tiny: tuple[Ints, Floats]
     """The places and log10 of those that a float cannot hold."""
+    name: str = "p"
+    """For the column, where the table has no names."""
 
     def rows(self) -> Iterator[pd.DataFrame]:
         """The rows that are kept, as they were typed."""
         table, done = self.table, 0
-        names = table.names or ["p" if j == self.column else str(j + 1) for j in range(table.width)]
+        names = table.names or [
+            self.name if j == self.column else str(j + 1) for j in range(table.width)
+        ]
         for part in table.parts:
             rows = part(range(table.width), True).set_axis(names, axis=1)
             if not table.names and table.width == 1:
@@ -54,7 +59,7 @@ class Tests:
         keys = [j for j in others[:1] if table.width == 2 or table.head[j].dtype.kind == "i"]
         for j in ([j for j in texts if table.head[j].is_unique] or texts or keys)[:1]:
             index = pd.Index(table.labels(j), name=(table.names and table.names[j]) or "test")
-        return pd.Series(self.p, index[self.is_kept], name="p")
+        return pd.Series(self.p, index[self.is_kept], name=self.name)
 
 
 def read_p_values(path: File, column: str | None = None, **options: object) -> pd.Series:
@@ -93,6 +98,29 @@ def read_tests(
     return Tests(table, place, is_kept, p, (tiny[logs > -np.inf], logs[logs > -np.inf]))
 
 
+def read_statistics(
+    path: File, column: str | None, *, where: Sequence[str] = (), encoding: str | None = None
+) -> Tests:
+    """Statistics or e-values, in the place of `Tests.p`."""
+    with naming(path):
+        table = read_table(path, encoding=encoding, is_list=True, relaid=_as_column)
+        table = table if column or _named(table, _STATISTIC_NAME) else _unfolded(table, "statistic")
+        named = _named(table, _STATISTIC_NAME)
+        if not column and len(named or (numbers := _of_numbers(table))) != 1:
+            choice = listed([table.name(j) for j in named or numbers], 20)
+            raise InputError(f"which column holds the statistics? Give --column, one of: {choice}")
+        place = table.find(column) if column else (named or numbers)[0]
+        if place in _named(table, _P_NAME):
+            raise InputError(f"the column '{table.name(place)}' holds p-values; add --given p")
+        values = table.numbers([place])[:, 0]
+        is_kept = _kept(table, where, len(values))
+    source = f" from column '{table.name(place)}'" * (table.width > 1)
+    log.info("%s: %s values%s", path, f"{is_kept.sum():,}", source)
+    return Tests(
+        table, place, is_kept, values[is_kept], (np.zeros(0, int), np.zeros(0)), "statistic"
+    )
+
+
 def _as_column(lines: list[str], numbers: Ints) -> tuple[list[str], Ints]:
     """A list may run on over lines, as R's `write` leaves it."""
     first, last = lines[0].split(), lines[-1].split()
@@ -103,12 +131,12 @@ def _as_column(lines: list[str], numbers: Ints) -> tuple[list[str], Ints]:
     return lines, numbers
 
 
-def _unfolded(table: Table) -> Table:
+def _unfolded(table: Table, name: str = "p") -> Table:
     """One row of p-values as a column, and a symmetric matrix as its pairs."""
     if len(table.head) == 1 < table.width and not any(map(table.is_text, range(table.width))):
         p = table.parts[0](range(table.width), True).iloc[0].tolist()
-        frame = pd.DataFrame({"test": [table.name(j) for j in range(table.width)], "p": p})
-        return Table(of_frame(frame, None).parts, 2, ["test", "p"], table.decimal)
+        frame = pd.DataFrame({"test": [table.name(j) for j in range(table.width)], name: p})
+        return Table(of_frame(frame, None).parts, 2, ["test", name], table.decimal)
     with suppress(InputError):
         values, _, columns = square(table)
         if len(values) > 2 and np.array_equal(values, values.T, equal_nan=True):
@@ -116,7 +144,7 @@ def _unfolded(table: Table) -> Table:
                 np.array([table.name(c) for c in columns]),
                 np.triu_indices(len(values), 1),
             )
-            pairs = pd.DataFrame({"first": names[i], "second": names[j], "p": values[i, j]})
+            pairs = pd.DataFrame({"first": names[i], "second": names[j], name: values[i, j]})
             return of_frame(pairs, list(pairs.columns))
     return table
 
@@ -127,13 +155,15 @@ def _named(table: Table, pattern: re.Pattern[str]) -> list[int]:
     return [column for column, name in enumerate(plain) if test(name)]
 
 
+def _of_numbers(table: Table) -> list[int]:
+    """Of two, a first one of whole numbers names the rows."""
+    found = [j for j in range(table.width) if not table.is_text(j)] or [*range(table.width)]
+    return found[len(found) == 2 and found[0] == 0 and table.head[0].dtype.kind == "i" :]
+
+
 def _p_column(table: Table, log10: bool) -> int:
     named = (not log10 and _named(table, _P_NAME)) or _named(table, _LOG_NAME)
-    found = (
-        named or [j for j in range(table.width) if not table.is_text(j)] or [*range(table.width)]
-    )
-    if len(found) == 2 and not named and found[0] == 0 and table.head[0].dtype.kind == "i":
-        found = found[1:]
+    found = named or _of_numbers(table)
     if len(found) > 1 or not (named or log10 or found[0] not in _named(table, _DOUBTFUL)):
         choice = listed([table.name(j) for j in found], 20)
         raise InputError(f"which column holds the raw p-values? Give --column, one of: {choice}")

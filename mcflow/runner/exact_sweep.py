@@ -82,8 +82,7 @@ class _Exact:
         point, column = divmod(place, len(sweep.columns))
         procedure, alpha = sweep.methods[column].rules[0]
         exact.Settings(alpha=alpha, tolerance=self.tolerance)
-        rule = exact.step_up_rule(procedure, alpha)
-        return exact.one_factor_groups(sweep.grid.model(point), alpha), rule
+        return exact.one_factor_groups(sweep.grid.model(point), alpha), Rule(procedure, alpha)
 
     def __call__(self, place: int) -> dict[str, Any]:
         groups, rule = self.problem(place)

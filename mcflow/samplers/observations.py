@@ -84,7 +84,7 @@ class ObservationSampler(PlainSampler):
         estimated = tiled(scales).reshape(-1) if model.variances else KNOWN
         drawn = model.means.added_to(tiled(z), estimated, block, block.index)
         nulls: dict[str, NullDraws] = {
-            "oracle": OracleDraws(model.root, model.variances, block, min(64, self.block_size))
+            "oracle": OracleDraws(model.joint, block, min(64, self.block_size))
         }
         evidence = TiledEvidence(drawn, range(block.replicates), model.law, nulls)
         sample = TiledSample(evidence, model.means)

@@ -33,6 +33,7 @@ class PlainSampler:
 
     def _furnished(self, sample: Sample, block: Block) -> Sample:
         sample.evidence.find_sigma, sample.evidence.stream = lambda: self.sigma, block.rng
+        sample.evidence.find_joint = lambda: self.model.joint
         return sample
 
     def outcomes(self, block: Block, rules: Sequence[Rule], needs: Needs) -> Outcomes:

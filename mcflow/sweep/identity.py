@@ -34,6 +34,8 @@ class Identity(TypedDict):
     python: NotRequired[str]
     """The version whose bytecode `code` is a digest of."""
     witness: NotRequired[Witness]
+    controls: NotRequired[list[Any]]
+    """A procedure's rate, and its coordinate. It has no bearing on the numbers."""
 
 
 Identities = dict[str, dict[str, Identity]]
@@ -78,7 +80,14 @@ def identify(sweep: Sweep, models: Iterable[Model] | None = None) -> Identities:
     """Plug-ins are witnessed on `models`: by default, on those that stand for the whole grid."""
     found: Identities = {}
     for axis, label, value in definitions(sweep):
-        found.setdefault(axis, {})[label] = identity_of(axis, value)
+        found.setdefault(axis, {})[label] = identity = identity_of(axis, value)
+        if axis == "procedure":
+            procedure = procedures.build(value)
+            if stated := procedure.guarantee:
+                identity["controls"] = [stated.rate, *(stated.at or ())]
+            if "limit" in procedure.needs and "joint" in sweep.grid.model_class.null_draws:
+                # Older stores have the same name for a comparison with `resamples` draws.
+                identity["digest"] = fingerprint([identity["digest"], "exact"])
     if any("code" in identity for labels in found.values() for identity in labels.values()):
         try:
             for axis, label, witness in _witnesses(sweep, models or sweep.grid.representatives()):
@@ -118,7 +127,7 @@ def try_out(sweep: Sweep) -> None:
     trials = [trial for _, trial in _trials(sweep)]
     try:
         model = sweep.grid.model(0)
-        if trials or sweep.needs & {"sigma", "signs"}:
+        if trials or sweep.needs & {"sigma", "signs", "joint"}:
             for method in sweep.specimens.values():
                 block, sums = Block(0, 0, 2, sweep.resamples), np.zeros((1, *sweep.row_shape))
                 sampler, nothing = sweep.sampler(model, method), np.zeros((1, 2), int)

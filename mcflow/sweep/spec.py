@@ -150,7 +150,8 @@ class Sweep(Record):
             raise InputError(
                 f"metrics.power: 'each' takes up to {MAX_EACH:,} hypotheses, not {m:,}"
             )
-        built_in = self.metrics.built_in(m)
+        stated = (rule.procedure.guarantee for one in self.specimens.values() for rule in one.rules)
+        built_in = self.metrics.with_rates(filter(None, stated)).built_in(m)
         for name in {one.name for one in built_in} & {one.name for one in self.custom_metrics}:
             raise InputError(f"metrics.custom: '{name}' is a built-in metric too; give a 'label'")
         return [*built_in, *map(self._with_range, self.custom_metrics)]
@@ -279,6 +280,11 @@ class Sweep(Record):
             model.check(self.methods)
             for method in self.specimens.values():
                 self.sampler(model, method)
+            for procedure in {
+                rule.procedure for one in self.specimens.values() for rule in one.rules
+            }:
+                if procedure.check:
+                    procedure.check(*model.setting)
             if "sigma" in self.needs:
                 check_dense_size(model.setting[0])
 
@@ -286,7 +292,10 @@ class Sweep(Record):
 
     def _check_null_draws(self, rule: Rule) -> None:
         name, needs = rule.procedure.name, rule.procedure.needs & NULL_DRAWS
-        for missing in needs - self.grid.model_class.null_draws:
+        offered = self.grid.model_class.null_draws
+        if "limit" in rule.procedure.needs and "joint" not in offered:
+            needs |= {"oracle"}
+        for missing in needs - offered:
             raise InputError(
                 f"procedures: '{name}' needs {missing} draws from the joint null, which a"
                 f" {self.grid.kind.labels[0]} model does not have"

@@ -114,6 +114,7 @@ def _of_procedure(procedure: Procedure, sample: Sample, alpha: float) -> np.ndar
     if procedure.steps:
         levels = procedure.steps.critical_values(evidence.m, alpha)
         return np.broadcast_to(np.log(levels + 1e-300), evidence.shape)
+    evidence.m0 = sample.m0 if "m0" in procedure.needs else None
     return procedure.reject(evidence, alpha)
 
 

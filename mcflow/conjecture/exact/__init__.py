@@ -1,4 +1,4 @@
-"""The exact error rates of step-up procedures in block one-factor models."""
+"""The exact error rates of stepwise procedures in block one-factor models."""
 
 import math
 from dataclasses import dataclass
@@ -9,8 +9,10 @@ from pydantic import Field
 
 from mcflow import procedures
 from mcflow.conjecture.exact.factor_integral import FactorIntegral
-from mcflow.contracts import Rule
+from mcflow.contracts import Procedure, Rule, Steps
+from mcflow.covariance.joint import JointNull
 from mcflow.errors import InputError
+from mcflow.evidence import Evidence
 from mcflow.inputs import defaults
 from mcflow.inputs.record import Level, Record
 from mcflow.models.base import Model
@@ -52,14 +54,29 @@ def exact_fdr(
     sided: Literal["two", "one"] | None = None,
     tolerance: float = defaults.TOLERANCE,
 ) -> ExactRates:
-    """The FDR, with the FWER and the power, of a step-up procedure.
+    """The FDR, with the FWER and the power, of a stepwise procedure.
 
     `model` is a list of blocks (size, mean, loading), two-sided unless `sided` says otherwise, or
     a model of a sweep that is made of such blocks. `tolerance` is relative to alpha m0 / m for BH.
     """
     settings = Settings(alpha=alpha, tolerance=tolerance)
-    rule = step_up_rule(procedure, settings.alpha)
+    rule = Rule(procedures.build(procedure), settings.alpha)
     return evaluate(planned(one_factor_groups(model, rule.alpha, sided), rule, settings.tolerance))
+
+
+def steps_of(procedure: Procedure, groups: Groups, alpha: float) -> Steps:
+    """Its critical values in this model, if they do not depend on the data."""
+    if procedure.check:
+        procedure.check(groups.m, groups.law)
+    evidence = Evidence(np.zeros((0, groups.m)), groups.law, m0=groups.m0)
+    evidence.find_joint = lambda: JointNull.of(groups.root(), groups.law)
+    evidence.find_sigma = lambda: groups.root().matrix()
+    if steps := procedure.steps_in(evidence, alpha):
+        return steps
+    raise InputError(
+        f"'{procedure.name}' is not a stepwise procedure with fixed critical values in this model;"
+        " simulate it with `mcflow run`"
+    )
 
 
 def step_up_rule(entry: object, alpha: float) -> Rule:
@@ -89,15 +106,16 @@ def one_factor_groups(model: Any, alpha: float, sided: str | None = None) -> Gro
 
 
 def integral_for(groups: Groups, rule: Rule, tolerance: float) -> FactorIntegral:
-    steps = rule.procedure.steps
-    assert steps
+    steps = steps_of(rule.procedure, groups, rule.alpha)
     levels = steps.critical_values(groups.m, rule.alpha)
     m0, m1 = max(groups.m0, 1), max(groups.m - groups.m0, 1)
     independent_fdr = (levels / np.arange(1, groups.m + 1)).max() * m0
     scales = np.array([min(independent_fdr, 1), min(levels[-1] * m0, 1), m1])
     table = cutoffs(steps, rule.alpha, groups.m, groups.law)[1:]
     order = 6 if tolerance < 1e-6 else 3
-    return FactorIntegral(groups, table, np.maximum(tolerance * scales, 1e-250), order)
+    return FactorIntegral(
+        groups, table, np.maximum(tolerance * scales, 1e-250), order, steps.direction == "down"
+    )
 
 
 def planned(groups: Groups, rule: Rule, tolerance: float) -> FactorIntegral:

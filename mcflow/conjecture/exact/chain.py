@@ -1,10 +1,13 @@
-"""The law of a step-up procedure given the factor, by pushing probabilities down its levels.
+"""The law of a stepwise procedure given the factor, by pushing probabilities down its levels.
 
 The state at level k is each group's count of scores that reach the k-th cutoff. It stops at the
 first k, from m down, where the counts add up to k. Were the sizes Poisson, those that drop out
 between two levels would be independent Poisson counts, so a step is one convolution along each
 axis; conditioning on the true sizes is a weight, applied when a state stops. Only non-negative
 terms are ever added.
+
+A step-down is the same chain on the counts of scores that miss each cutoff, from the first up: at
+level k it looks at the (m + 1 - k)-th cutoff, and stops where k scores miss it.
 
 Each count is confined to a window, and every cut discards at most `tolerance` (a binomial tail
 is lighter than the Poisson tail of the same mean). A group of pure factor needs no axis.
@@ -48,12 +51,13 @@ def _poisson(mean: float, most: int, tolerance: float, out: Floats) -> tuple[int
 
 
 @kernel
-def _chance(centre: float, spread: float, cutoff: float, two_sided: bool) -> float:
+def _chance(centre: float, spread: float, cutoff: float, two_sided: bool, is_down: bool) -> float:
     if spread == 0:
-        return 1.0 if (abs(centre) if two_sided else centre) >= cutoff else 0.0
+        return 1.0 if ((abs(centre) if two_sided else centre) >= cutoff) != is_down else 0.0
     scale = math.sqrt(0.5) / spread
     below = math.erfc((cutoff + centre) * scale) if two_sided else 0.0
-    return min(0.5 * (math.erfc((cutoff - centre) * scale) + below), 1.0)
+    reaching = min(0.5 * (math.erfc((cutoff - centre) * scale) + below), 1.0)
+    return 1 - reaching if is_down else reaching
 
 
 @kernel(reorder=True)
@@ -77,9 +81,12 @@ def _thin(
 @kernel
 def _stop(
     states: Floats, low: Ints, high: Ints, weights: Floats, is_null: Bools, needed: int,
-    sure_nulls: int, level: int, totals: Floats,
+    sure_nulls: int, level: int, whole: tuple[int, int], totals: Floats,
 ) -> None:  # fmt: skip
-    """Move to `totals` the states whose counts add up to `needed`."""
+    """Move to `totals` the states whose counts add up to `needed`.
+
+    What a step-down rejects is `whole`, which is m and m0, less those counts.
+    """
     last = len(low) - 1
     width, rows = high[last] - low[last] + 1, 1
     for axis in range(last):
@@ -96,15 +103,16 @@ def _stop(
             chance = states[cell] * weight * weights[last, count]
             states[cell] = 0.0
             false += count * is_null[last]
-            totals[0] += chance * false / level
+            found, false = abs(whole[0] - level), abs(whole[1] - false)
+            totals[0] += chance * false / max(found, 1)
             totals[1] += chance * (false > 0)
-            totals[2] += chance * (level - false)
+            totals[2] += chance * (found - false)
 
 
 @kernel
 def conditional_rates(
     centres: Floats, tolerances: Floats, sizes: Ints, spreads: Floats, is_null: Bools,
-    axes: int, cutoffs: Floats, two_sided: bool,
+    axes: int, cutoffs: Floats, two_sided: bool, is_down: bool,
 ) -> Floats:  # fmt: skip
     """For each row of `centres`: the FDR, the FWER, the mean number of true rejections, and a
     bound on the probability discarded; NaN if the states outgrow `MOST_STATES`.
@@ -118,7 +126,8 @@ def conditional_rates(
     low, high = np.empty(axes, np.int64), np.empty(axes, np.int64)
     next_low, next_high = np.empty(axes, np.int64), np.empty(axes, np.int64)
     chances, next_chances = np.empty(axes), np.empty(axes)
-    conditioning = 1.0
+    conditioning, whole = 1.0, (sizes.sum() * is_down, (sizes * is_null).sum() * is_down)
+    by_level = np.append(-np.inf, cutoffs[::-1] if is_down else cutoffs)
     for axis in range(axes):
         conditioning /= _poisson_at(sizes[axis], float(sizes[axis]))
     for node in range(len(centres)):
@@ -126,16 +135,16 @@ def conditional_rates(
         states[0] = conditioning
         for axis in range(axes):
             low[axis], high[axis], chances[axis] = sizes[axis], sizes[axis], 1.0
-        while level > 0 and volume > 0:
-            cutoff, sure, sure_nulls = cutoffs[level - 1], 0, 0
+        while level >= 1 - is_down and volume > 0:
+            cutoff, sure, sure_nulls = by_level[level], 0, 0
             for group in range(axes, len(sizes)):
-                if _chance(centres[node, group], 0.0, cutoff, two_sided):
+                if _chance(centres[node, group], 0.0, cutoff, two_sided, is_down):
                     sure += sizes[group]
                     sure_nulls += sizes[group] * is_null[group]
             fewest = most = sure
             for axis in range(axes):
                 size = sizes[axis]
-                chance = _chance(centres[node, axis], spreads[axis], cutoff, two_sided)
+                chance = _chance(centres[node, axis], spreads[axis], cutoff, two_sided, is_down)
                 chance = next_chances[axis] = min(chance, chances[axis])
                 bottom, top = _poisson(size * chance, high[axis], tolerance, inside[axis])
                 if chance > 0.5:
@@ -168,6 +177,17 @@ def conditional_rates(
                 outer *= after[1] - after[0] + 1
             if volume > 0:
                 needed = level - sure
-                _stop(states, low, high, inside, is_null, needed, sure_nulls, level, totals[node])
+                _stop(
+                    states,
+                    low,
+                    high,
+                    inside,
+                    is_null,
+                    needed,
+                    sure_nulls,
+                    level,
+                    whole,
+                    totals[node],
+                )
             level -= 1
     return totals

@@ -1,4 +1,4 @@
-"""Error rates of a step-up procedure in a one-factor model: the chain, integrated over Z."""
+"""Error rates of a stepwise procedure in a one-factor model: the chain, integrated over Z."""
 
 import math
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ class FactorIntegral:
     tolerances: Floats
     """Absolute, for the FDR, the FWER and the mean number of true rejections."""
     order: int
+    is_down: bool = False
 
     @cached_property
     def _negligible(self) -> float:
@@ -69,6 +70,8 @@ class FactorIntegral:
         noisy, levels = self.groups.spreads > 0, self._plausible_levels(group, sign)
         z, counts = self._crossings(group, sign, levels)
         needed = levels - counts[~noisy].sum(axis=0)
+        if self.is_down:  # there a whole block may fall, or fail to, at its first level
+            return z[np.abs(z) < self._reach]
         stops = np.exp(-special.kl_div(needed, counts[noisy].sum(axis=0)))
         stops /= np.sqrt(1 + 2 * math.pi * np.abs(needed))  # Poisson, by Stirling
         height = normal_density(z) * stops * np.minimum(self.groups.sizes[group] / levels, 1)
@@ -102,8 +105,11 @@ class FactorIntegral:
             skew = rarity / np.log(np.e + rarity / variances)
         widths = np.minimum(2 * np.sqrt(2 * rarity * variances) + skew, sizes).round()
         surplus, slack = (sizes * chances).sum(axis=0) - levels, widths.sum(axis=0) / 2
-        passed = np.logical_or.accumulate((surplus > slack)[:, ::-1], axis=1)[:, ::-1]
-        visited = ~passed & (surplus >= -slack)
+        if self.is_down:
+            visited = ~np.logical_or.accumulate(surplus < -slack - 1, axis=1) & (surplus <= slack)
+        else:
+            passed = np.logical_or.accumulate((surplus > slack)[:, ::-1], axis=1)[:, ::-1]
+            visited = ~passed & (surplus >= -slack)
         with np.errstate(over="ignore"):
             states = np.where(visited, (1 + widths).prod(axis=0), 0)
             per_node = (states * np.minimum(widths, 12).sum(axis=0)) @ np.diff(levels, prepend=0)
@@ -116,12 +122,11 @@ class FactorIntegral:
         order = np.lexsort((groups.sizes, groups.spreads == 0))  # the longest axis innermost
         axes = max(1, int((groups.spreads > 0).sum()))
         described = groups.sizes[order], groups.spreads[order], groups.is_null[order], axes
+        rule = self.cutoffs, groups.law.two_sided, self.is_down
 
         def integrand(z: Floats) -> Floats:
             centres = groups.means[order] + z[:, None] * groups.loadings[order, 0]
-            given = conditional_rates(
-                centres, self._step_tolerances(z), *described, self.cutoffs, groups.law.two_sided
-            )
+            given = conditional_rates(centres, self._step_tolerances(z), *described, *rule)
             if np.isnan(given[0, 0]):
                 raise MemoryError
             return given * normal_density(z)[:, None]
@@ -131,4 +136,5 @@ class FactorIntegral:
         )
         discarded = (values[3] + 2 * self._negligible) * np.array([1, 1, groups.m - groups.m0])
         rounding = 1e-14 * math.sqrt(groups.m) * values[:3]
+        rounding += 2e-16 * groups.m * self.is_down  # its chances are differences from 1
         return values[:3], 2 * (errors[:3] + discarded) + rounding  # the first is an estimate

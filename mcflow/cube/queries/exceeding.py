@@ -1,13 +1,18 @@
 """A cube beside the proved bounds, and the cells that exceed one."""
 
+import json
+from collections import defaultdict
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mcflow.cube.opening import manifest_of, sweep_of
+from mcflow.cube.opening import MERGED, manifest_of, sweep_of
 from mcflow.cube.queries.intervals import interval
-from mcflow.cube.queries.tables import tidy, variable
+from mcflow.cube.queries.tables import narrow, tidy, variable
 from mcflow.errors import InputError, unknown
+from mcflow.procedures.guarantees import GUARANTEES, RATES
 
 Bound = str | float | xr.DataArray
 
@@ -28,17 +33,50 @@ def bound(cube: xr.Dataset, name: Bound = "alpha") -> xr.DataArray:
 
 
 def exceeding(
-    cube: xr.Dataset, limit: Bound = "alpha", name: str = "fdr", level: float = 0.95
+    cube: xr.Dataset, limit: Bound = "alpha", name: str | None = None, level: float = 0.95
 ) -> pd.DataFrame:
-    """The cells whose rate is above the limit, all at once with this confidence (Bonferroni)."""
-    value, ceiling = variable(cube, name), bound(cube, limit)
-    cells = max(int(value.count()), 1)
-    table = tidy(cube.assign(bound=ceiling.broadcast_like(value)), [name, "bound"])
+    """The cells whose rate is above the limit, all at once with this confidence (Bonferroni).
+
+    With no `name`, each procedure is held at alpha to the `rate` that it controls. One that states
+    none, and any against another limit, is held to its FDR.
+    """
+    ceiling = bound(cube, limit)
+    if name or not isinstance(limit, str) or limit != "alpha" or "procedure" not in cube.coords:
+        name = name or "fdr"
+        return _above(cube, ceiling, name, level, int(variable(cube, name).count()))
+    cells, tables = int(variable(cube, "fdr").count()), []
+    for (rate, *at), labels in _by_rate(cube).items():
+        part = cube.sel(procedure=labels) if "procedure" in cube.dims else cube
+        part = narrow(part, {at[0]: at[1]} if at else {})
+        tables.append(_above(part, ceiling, rate, level, cells, "fdr").assign(rate=rate))
+    table = pd.concat([one for one in tables if len(one)] or tables[:1], ignore_index=True)
+    last = ["bound", "lower", "rate"]
+    return table[[*table.columns.drop(last), *last]]
+
+
+def _above(
+    cube: xr.Dataset, ceiling: xr.DataArray, name: str, level: float, cells: int, *beside: str
+) -> pd.DataFrame:
+    value, shown = variable(cube, name), [*dict.fromkeys([*beside, name]), "bound"]
+    table = tidy(cube.assign(bound=ceiling.broadcast_like(value)), shown)
     if not (value > ceiling).any():
         return table.assign(lower=np.nan).iloc[:0]
-    lower = interval(cube, name, max(1 - 2 * (1 - level) / cells, 1e-9))["lower"]
+    lower = interval(cube, name, max(1 - 2 * (1 - level) / max(cells, 1), 1e-9))["lower"]
     table["lower"] = lower.to_numpy().ravel()
     return table[table["lower"] > table["bound"]].reset_index(drop=True)
+
+
+def _by_rate(cube: xr.Dataset) -> dict[tuple[Any, ...], list[str]]:
+    """The store has each procedure's rate. An older one has only its name."""
+    about = json.loads(cube.attrs.get(MERGED) or cube.attrs.get("mcflow") or "{}")
+    recorded, found = about.get("identities", {}).get("procedure", {}), defaultdict(list)
+    for label in np.ravel(cube["procedure"]).tolist():
+        named, identity = GUARANTEES.get(label.partition("(")[0]), recorded.get(label, {})
+        is_ours = named and "code" not in identity and not RATES[named.rate]
+        rate, *at = identity.get("controls") or [named.rate if named and is_ours else "fdr"]
+        is_held = rate in cube and (not at or at[1] in np.ravel(cube.coords.get(at[0], [])))
+        found[(rate, *at) if is_held else ("fdr",)].append(label)
+    return found
 
 
 def _sizes(cube: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
