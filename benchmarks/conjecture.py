@@ -10,10 +10,10 @@ import numpy as np
 import mcflow
 from benchmarks.baselines import numpy_sweep
 from benchmarks.timing import best_time, run_sections
-from mcflow.conjecture.exact import step_up_rule
-from mcflow.contracts import Method
+from mcflow.contracts import Method, Rule
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.gaussian import Gaussian
+from mcflow.procedures import build
 from mcflow.randomness import Block, stream
 from mcflow.samplers import choose
 from mcflow.samplers.counts import cutoffs_of
@@ -30,7 +30,7 @@ EXACT = {
 
 def exact():
     """Beside the time that the best estimator would take for a standard error of 1e-6 alpha."""
-    rule = step_up_rule("bh", 0.05)
+    rule = Rule(build("bh"), 0.05)
     for name, blocks in EXACT.items():
         ours = best_time(partial(mcflow.exact_fdr, blocks), 2)
         groups, start = FactorBlocks(blocks=blocks).groups, time.perf_counter()
@@ -58,7 +58,7 @@ def counts():
     """Equicorrelated, rho = 0.5, a fifth of the means at 3."""
     for m, replicates in ((10**4, 2000), (10**7, 6), (10**9, 0)):
         blocks = [(m // 5 * 4, 0, 0.5**0.5), (m // 5, 3, 0.5**0.5)]
-        ours = _blocks_of(FactorBlocks(blocks=blocks), step_up_rule("bh", 0.05), 20)[0]
+        ours = _blocks_of(FactorBlocks(blocks=blocks), Rule(build("bh"), 0.05), 20)[0]
         line = f"counts, m = {m:,}: {ours * 1e6:.2f} us a replicate"
         if replicates:
             cell = "equicorrelated", [0.5], [3], ["bh"], [0.05]
@@ -70,7 +70,7 @@ def counts():
 
 def tail():
     """Variance times time, at alpha = 1e-4 and mu = 0, where plain terms are 0 or 1."""
-    rule = step_up_rule("bh", 1e-4)
+    rule = Rule(build("bh"), 1e-4)
     families = {"lkj": {}, "wishart": {"rank": 3}, "ar1": {"rho": 0.9}}
     for m, (name, options) in ((m, family) for m in (10, 50, 500) for family in families.items()):
         model = partial(Gaussian, m=m, covariance=name, **options)

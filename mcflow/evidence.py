@@ -54,6 +54,11 @@ class Student:
         return np.where(tail > 0, -special.stdtrit(self.df, tail), np.inf)
 
 
+def null_law(df: float | None, sided: str) -> Normal | Student:
+    is_t = df is not None and df < math.inf
+    return Student(df or 0, sided == "two") if is_t else Normal(sided == "two")
+
+
 @dataclass(frozen=True)
 class NegatedP:
     """For evidence that is p-values alone: the statistic is -p."""

@@ -4,15 +4,16 @@ import json
 import logging
 import sys
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcflow.cli.files import OUTPUT, force_option, last_written, writing
+from mcflow.cli.files import OUTPUT, check_picture, force_option, last_written, writing
 from mcflow.cli.output import json_option, print_json, print_table
 from mcflow.cli.running import on_cluster, recompute_option
+from mcflow.cli.tests_file import as_entry
 from mcflow.errors import InputError
 from mcflow.inputs import defaults
 
@@ -28,9 +29,25 @@ def _question_options(command: Callable[..., Any]) -> Callable[..., Any]:
         json_option,
         recompute_option,
         click.option("--seed", default=defaults.SEED, show_default=True),
+        click.option("--sigma", metavar="FILE", help="Hold Sigma to this matrix."),
+        click.option("--max-correlation", type=float, help="Hold every |correlation| to this."),
+        click.option(
+            "--within",
+            type=click.Choice(["nonnegative", "many_to_one", "all_pairs"]),
+            help="Hold Sigma to a class.",
+        ),
+        click.option("--signals/--no-signals", default=None, help="With at least one, or none."),
+        click.option("--df", type=float, help="For t tests that share their variance."),
+        click.option(
+            "--rate", type=click.Choice(["fdr", "fwer"]), default="fdr", show_default=True
+        ),
         click.option("--sided", type=click.Choice(["two", "one"]), default="two"),
         click.option(
-            "--procedure", default=defaults.PROCEDURE, show_default=True, help="Any step-up one."
+            "-p",
+            "--procedure",
+            default=defaults.PROCEDURE,
+            show_default=True,
+            help="A name, or your own as module:function.",
         ),
         click.option("--alpha", default=defaults.ALPHA, show_default=True),
         click.option(
@@ -42,6 +59,13 @@ def _question_options(command: Callable[..., Any]) -> Callable[..., Any]:
     ):
         command = option(command)
     return command
+
+
+def _read(options: dict[str, Any]) -> dict[str, Any]:
+    from mcflow.readers import read_matrix
+
+    sigma = options["sigma"] and read_matrix(options["sigma"])
+    return options | {"sigma": sigma, "procedure": as_entry(options["procedure"])}
 
 
 @click.command()
@@ -70,7 +94,7 @@ def exact(spec: str, as_json: bool, where: Callable[[], Any], **options: Any) ->
 
 
 @click.command()
-@click.option("--m", type=int, required=True, help="The number of tests.")
+@click.option("--m", type=int, help="The number of tests.")
 @click.option("-o", "--output", type=OUTPUT, required=True, metavar="FOUND.toml")
 @click.option(
     "--seconds",
@@ -79,14 +103,21 @@ def exact(spec: str, as_json: bool, where: Callable[[], Any], **options: Any) ->
     help="In all, over every sitting.",
 )
 @click.option("--smallest", is_flag=True, help="Find the smallest m, up to --m, that violates.")
+@click.option("--dense", is_flag=True, help="With --smallest: go on beyond one factor.")
+@click.option("--picture", type=OUTPUT, help="The worst case, as .png, .pdf or .svg.")
 @click.option("--factors", type=int, help="Search every loading on this many factors.")
 @click.option("--blocks", type=int, help="With --factors: the number of blocks.  [default: m]")
 @force_option
 @_question_options
 def search(
-    output: Path, force: bool, as_json: bool, where: Callable[[], Any], **options: Any
+    output: Path,
+    picture: Path | None,
+    force: bool,
+    as_json: bool,
+    where: Callable[[], Any],
+    **options: Any,
 ) -> None:
-    """Find the model with the greatest FDR / alpha, and write it as a spec.
+    """Find the model in which a procedure errs most, confirm it, and write it as a spec.
 
     Progress is kept in FOUND.toml.journal: the same command resumes, and more seconds extend.
     """
@@ -94,20 +125,28 @@ def search(
 
     from mcflow.conjecture.hunt.search import search
 
-    journal = Path(f"{output}.journal")
+    if options["m"] is None and not options["sigma"]:
+        raise InputError("give --m, the number of tests, or --sigma")
+    check_picture(picture)
+    journal, inputs = Path(f"{output}.journal"), list(filter(None, [options["sigma"]]))
     is_from_elsewhere = journal.is_file() and not last_written(output)
-    with writing([output], [], force or is_from_elsewhere):
-        found = search(journal=journal, client=where(), **options)
+    with writing([output], inputs, force or is_from_elsewhere), writing([picture], inputs, force):
+        found = search(journal=journal, client=where(), **_read(options))
         output.write_text(tomli_w.dumps(found.spec))
+        if picture:
+            from mcflow import plots
+
+            plots.worst_case(found, figure := plots.Figure(dpi=150))
+            figure.savefig(picture)
+    ratio, se = found.confirmed
     if as_json:
-        print_json({key: value for key, value in asdict(found).items() if key != "spec"})
-    else:
-        kind = "exact" if found.exact else "estimated"
-        verdict = "a violation" if found.violates else "no violation"
-        click.echo(
-            f"FDR / alpha = {found.ratio:.7f} +- {found.error:.0e} ({kind}) at m = {found.m}:"
-            f" {verdict}"
+        names = [one.name for one in fields(found) if one.repr or one.name == "blocks"]
+        print_json(
+            {name: getattr(found, name) for name in names}
+            | {"confirmed": ratio, "confirmed_se": se}
         )
+    else:
+        click.echo(f"{found.verdict}\nA run on fresh random numbers gives {ratio:.5f} +- {se:.5f}.")
     log.info("The best of %d starts is in %s", found.starts, output)
 
 
@@ -128,10 +167,12 @@ def search(
 @click.option("--block-m", type=int, multiple=True, help="Sizes of block models; repeatable.")
 @_question_options
 def probe(output: str, as_json: bool, where: Callable[[], Any], **options: Any) -> None:
-    """Look for FDR > alpha among random covariances. The same command resumes."""
+    """Look among random models for an error rate above alpha. The same command resumes."""
     from mcflow import probe
 
-    given = {key: value for key, value in options.items() if value != ()}
+    given: Any = {
+        key: value for key, value in _read(options).items() if not isinstance(value, tuple) or value
+    }
     probed = probe(output, client=where(), progress=True, **given)
     probed.save_beside(output)
     leaders = probed.table.dropna().sort_values("lower", ascending=False)
@@ -159,21 +200,30 @@ def certify(
     force: bool,
     as_json: bool,
 ) -> None:
-    """Prove that two-sided BH has FDR > alpha in a spec's model. Exits 1 if it cannot."""
+    """Prove that the two-sided FDR exceeds alpha in a spec's model. Exits 1 if it cannot."""
     from mcflow import Sweep
     from mcflow.conjecture.certificates import certify
+    from mcflow.evidence import Normal
     from mcflow.models.factor_blocks import FactorBlocks
 
     sweep = Sweep.load(spec, alpha=alpha)
     model = sweep.grid.model(0)
-    if not isinstance(model, FactorBlocks) or model.groups.factors > 1 or model.sided != "two":
-        raise InputError("a certificate needs a two-sided factor_blocks model with one factor")
-    if all(rule.procedure.name != "bh" for method in sweep.methods for rule in method.rules):
-        raise InputError("procedures: a certificate is about 'bh'")
+    if not isinstance(model, FactorBlocks) or model.groups.factors > 1 or model.law != Normal():
+        raise InputError(
+            "a certificate needs a two-sided factor_blocks model of z tests, with one factor"
+        )
+    if "bh" not in (entries := sweep.entries["procedure"]) and len(entries) != 1:
+        raise InputError("procedures: a certificate is about one, or about 'bh' among several")
+    entry = entries.get("bh") or next(iter(entries.values()))
     if sweep.grid.size > 1 or len(sweep.alpha) > 1:
         raise InputError("a certificate is for one model at one level; see --alpha")
     with writing([output], [spec], force):
-        proof = certify(model.groups.tables(), sweep.alpha[0], positive_definite=positive_definite)
+        proof = certify(
+            model.groups.tables(),
+            sweep.alpha[0],
+            procedure=entry,
+            positive_definite=positive_definite,
+        )
         if proof.certificate:
             output.write_text(json.dumps(proof.certificate, indent=2) + "\n")
     _conclude(proof, as_json)

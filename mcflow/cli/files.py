@@ -58,3 +58,8 @@ def _state(path: Path) -> str | None:
     if not path.is_file() or not (status := path.stat()).st_size:
         return None
     return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def check_picture(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"--picture {path}: the name must end in .png, .pdf, .svg")

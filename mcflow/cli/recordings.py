@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from mcflow.cli.files import OUTPUT, force_option
+from mcflow.cli.files import OUTPUT, check_picture, force_option
 from mcflow.cli.output import json_option, print_json, print_table
-from mcflow.errors import InputError
 from mcflow.inputs import defaults
 
 if TYPE_CHECKING:
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
     from mcflow.graphs.study import Study
 
-_PICTURES = (".png", ".pdf", ".svg")
 _READING = "drop", "regions_in", "header", "encoding", "variable"
 
 
@@ -130,10 +128,7 @@ class Outputs:
     def taken_from(cls, given: dict[str, Any]) -> tuple["Outputs", dict[str, Any]]:
         """With the other options that were set."""
         outputs = cls(*(given.pop(name) for name in cls.__dataclass_fields__))
-        if outputs.picture and outputs.picture.suffix.lower() not in _PICTURES:
-            raise InputError(
-                f"--picture {outputs.picture}: the name must end in {', '.join(_PICTURES)}"
-            )
+        check_picture(outputs.picture)
         return outputs, {key: value for key, value in given.items() if value is not None}
 
     @property

@@ -25,6 +25,7 @@ SAMPLERS = (
     "binned",
     "several",
     "observations",
+    "tilted",
 )
 
 

@@ -10,7 +10,7 @@ from mcflow.contracts import Method, Sample
 from mcflow.covariance.dense import check_dense_size, dense_root
 from mcflow.covariance.joint import JointNull
 from mcflow.errors import InputError
-from mcflow.evidence import Normal, NullLaw, Student
+from mcflow.evidence import Normal, NullLaw, Student, null_law
 from mcflow.inputs.record import Integer, Record
 from mcflow.models.drawing import tiled_block_size
 from mcflow.models.groups import Groups
@@ -19,7 +19,7 @@ from mcflow.plugins.catalogue import Catalogue
 from mcflow.plugins.fingerprint import by_value
 from mcflow.randomness import Block
 
-SamplerName = Literal["auto", "statistics", "counts", "leave_one_out", "tail"]
+SamplerName = Literal["auto", "statistics", "counts", "leave_one_out", "tail", "tilted"]
 
 
 class Model(Record):
@@ -130,14 +130,11 @@ class Normals(Model):
     if TYPE_CHECKING:  # each subclass has these keys, at its own place among the axes
         sided: Literal["one", "two"] = "two"
         sampler: SamplerName = "auto"
+        df: float | None = None
 
     @property
     def law(self) -> Normal | Student:
-        return self.normal_law
-
-    @property
-    def normal_law(self) -> Normal:
-        return Normal(self.sided == "two")
+        return null_law(self.df, self.sided)
 
     @property
     def setting(self) -> tuple[int, NullLaw]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import ConfigDict, Field, field_validator, model_validator
@@ -50,10 +50,12 @@ class FactorBlocks(Normals):
     """Tables of `size`, `mean` and `loading`."""
     scale: Count = 1
     """Multiplies every size."""
+    df: Annotated[Real, Field(ge=1, le=1e12)] | None = None
+    """Gives t statistics that share one estimate of the variance."""
     sided: Literal["two", "one"] = "two"
     sampler: SamplerName = "auto"
-    """`auto` is the faster of `statistics` and `counts`. The last two give the FDR and FWER of
-    step-up procedures with far smaller errors."""
+    """`auto` is the faster of `statistics` and `counts`. The others give the FDR and FWER with far
+    smaller errors: `tilted` for any procedure, and the rest for step-up ones."""
 
     @field_validator("blocks", mode="before")
     @classmethod
@@ -107,7 +109,7 @@ class FactorBlocks(Normals):
             means,
             np.array([np.atleast_1d(block.loading) for block in self.blocks], float),
             means == 0 if self.sided == "two" else means <= 0,
-            self.normal_law,
+            self.law,
         )
 
     @cached_property
@@ -118,13 +120,15 @@ class FactorBlocks(Normals):
 
     @cached_property
     def joint(self) -> JointNull:
-        return JointNull(self._parts[0])
+        return JointNull.of(self._parts[0], self.law)
 
     def sample(self, block: Block) -> Sample:
-        return draw_sample(*self._parts, self.law, {}, block)
+        return draw_sample(*self._parts, self.law, {}, block, self.joint.variances)
 
     def check(self, methods: Sequence[Method]) -> None:
-        if self.sampler == "tail":
+        if self.df and self.sampler not in ("auto", "statistics", "tilted"):
+            raise InputError(f"sampler = '{self.sampler}' needs z statistics")
+        if self.sampler in ("tail", "tilted"):
             check_dense_size(self.m)
             if self.groups.means[self.groups.is_null].any():
-                raise InputError("sampler = 'tail' needs nulls of mean 0")
+                raise InputError(f"sampler = '{self.sampler}' needs nulls of mean 0")

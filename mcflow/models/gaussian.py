@@ -17,9 +17,9 @@ from mcflow.covariance.joint import JointNull
 from mcflow.covariance.random import RandomFamily
 from mcflow.covariance.roots import Root
 from mcflow.covariance.structured import Equicorrelated, Family, Independent, Pairwise
-from mcflow.covariance.variances import Pooled
+from mcflow.covariance.variances import Pooled, Separate
 from mcflow.errors import InputError
-from mcflow.evidence import Normal, Student
+from mcflow.evidence import Normal, Student, null_law
 from mcflow.inputs.record import Array, Count, Integer, Real, Share, frozen_array
 from mcflow.kernels.tiles import Scatter
 from mcflow.models.base import Normals, Sample, SamplerName
@@ -74,8 +74,8 @@ class Gaussian(Normals):
     Its zeros are the nulls; in a one-sided test, so is every negative mean."""
     sided: Literal["one", "two"] = "two"
     sampler: SamplerName = "auto"
-    """`auto` is the faster of `statistics` and `counts`. The last two give the FDR and FWER of
-    step-up procedures with far smaller errors; only `tail` serves every covariance."""
+    """`auto` is the faster of `statistics` and `counts`. The others give the FDR and FWER with far
+    smaller errors. `tail` serves every covariance, and `tilted` every procedure too."""
 
     @classmethod
     def spec_keys(cls, values: Mapping[str, list[Any]]) -> list[str]:
@@ -179,8 +179,7 @@ class Gaussian(Normals):
 
     @property
     def law(self) -> Normal | Student:
-        two_sided = self.sided == "two"
-        return Student(self.variances.df, two_sided) if self.variances else Normal(two_sided)
+        return null_law(self.variances.df if self.variances else None, self.sided)
 
     @property
     def gain(self) -> Floats | float:
@@ -293,23 +292,25 @@ class Gaussian(Normals):
     def check(self, methods: Sequence[Method]) -> None:
         if not isinstance(self.family, RandomFamily):  # those are valid by construction
             _ = self.root
+        is_served = not self.variances or (self.sampler, type(self.variances)) == ("tilted", Pooled)
         if self.sampler not in ("auto", "statistics") and (
-            self.variances or self.effect_sd or self.nulls == "random"
+            not is_served or self.effect_sd or self.nulls == "random"
         ):
             raise InputError(
-                f"sampler = '{self.sampler}' needs z statistics, with fixed nulls and effects"
+                f"sampler = '{self.sampler}' needs z statistics, with fixed nulls and effects;"
+                " 'tilted' also takes t statistics that share their variance"
             )
         if self.sampler in ("counts", "leave_one_out") and self.groups is None:
             raise InputError(
                 f"sampler = '{self.sampler}' needs an independent or equicorrelated covariance"
                 " with rho >= 0, and signs that are not random"
             )
-        if self.sampler == "tail":
+        if self.sampler in ("tail", "tilted"):
             check_dense_size(self.m)
             if self.placement == "random":
-                raise InputError("sampler = 'tail' needs a placement that is not random")
+                raise InputError(f"sampler = '{self.sampler}' needs a placement that is not random")
             if self.negative_nulls:
-                raise InputError("sampler = 'tail' needs nulls of mean 0")
+                raise InputError(f"sampler = '{self.sampler}' needs nulls of mean 0")
         if isinstance(self.family, Pairwise) and self.m1:
             self.family.check_means(self.mu if self.effect != 0 else 1.0 * ~self.is_null, self.m)
 
@@ -324,7 +325,7 @@ class Gaussian(Normals):
     def groups(self) -> Groups | None:
         """The same law as blocks on one factor, where it is that."""
         is_mixed = self.signs == "random" or self.nulls == "random" or self.effect_sd
-        if (loadings := self._loadings) is None or is_mixed or not isinstance(self.law, Normal):
+        if (loadings := self._loadings) is None or is_mixed or isinstance(self.variances, Separate):
             return None
         if self.vector is None:  # a period of the pattern is enough
             period = signal_values(

@@ -9,7 +9,7 @@ from scipy import special
 
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.covariance.roots import FactorRoot, Root
-from mcflow.evidence import Normal
+from mcflow.evidence import Normal, Student
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,8 @@ class Groups:
     loadings: Floats
     """Shape (groups, factors)."""
     is_null: Bools
-    law: Normal
+    law: Normal | Student
+    """t statistics are all divided by one estimate of the deviation."""
 
     @property
     def m(self) -> int:
@@ -69,8 +70,9 @@ class Groups:
 
     def keys(self) -> dict[str, Any]:
         """Those of a `factor_blocks` model."""
-        return {"blocks": self.tables(), "sided": "two" if self.law.two_sided else "one"}
+        df = {"df": self.law.df} if isinstance(self.law, Student) else {}
+        return {"blocks": self.tables(), "sided": "two" if self.law.two_sided else "one", **df}
 
-    def model_table(self) -> dict[str, Any]:
+    def model_table(self, sampler: str = "leave_one_out") -> dict[str, Any]:
         """The `[model]` of a spec."""
-        return {"kind": "factor_blocks", "sampler": "leave_one_out", **self.keys()}
+        return {"kind": "factor_blocks", "sampler": sampler, **self.keys()}

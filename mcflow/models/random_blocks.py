@@ -6,12 +6,12 @@ import numpy as np
 
 from mcflow.arrays import Floats
 from mcflow.covariance.structured import unit_rows
-from mcflow.evidence import Normal
+from mcflow.evidence import Normal, Student
 from mcflow.models.groups import Groups
 
 
 def random_groups(
-    law: Normal,
+    law: Normal | Student,
     alpha: float,
     m: int,
     nulls: int,
@@ -31,7 +31,9 @@ def random_groups(
     return Groups(sizes, means, loadings, means == 0, law)
 
 
-def random_means(law: Normal, alpha: float, m: int, count: int, rng: np.random.Generator) -> Floats:
+def random_means(
+    law: Normal | Student, alpha: float, m: int, count: int, rng: np.random.Generator
+) -> Floats:
     scale = max(float(law.score(np.array(alpha / m))), 1.0)  # Bonferroni's cutoff
     return scale * rng.uniform(-2 if law.two_sided else 0, 2, count)
 

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from mcflow.plots.conjecture import candidates, frontier
+from mcflow.plots.conjecture import candidates, frontier, worst_case
 from mcflow.plots.connectivity import graph, subjects
 from mcflow.plots.curves import fdp_distribution, mse, rate
 from mcflow.plots.maps import heat_map, omega, sigma
@@ -21,4 +21,5 @@ __all__ = [
     "rate",
     "sigma",
     "subjects",
+    "worst_case",
 ]

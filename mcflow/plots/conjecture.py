@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from mcflow.plots.canvas import finish, grid, style, text
+from mcflow.plots.canvas import finish, grid, sheet, style, text
+
+_MOST_SHOWN = 50
 
 
-def candidates(table: pd.DataFrame, figure: Figure | None = None) -> Any:
+def candidates(table: pd.DataFrame, figure: Figure | None = None, rate: str = "FDR") -> Any:
     """Each candidate of a probe (`Probed.table`, or its candidates.csv) by its share of nulls.
     The confirmed leaders are large, with their intervals."""
     (axes,) = grid(1, figure)
@@ -23,8 +26,8 @@ def candidates(table: pd.DataFrame, figure: Figure | None = None) -> Any:
             share[is_leader], leaders["ratio"], 1.96 * leaders["se"], markersize=6, **look
         )
         drawn.lines[0].set_gid(text(family))
-    axes.axhline(1, color="0.3", linewidth=1, linestyle="--", gid="FDR = alpha")
-    return finish([axes], "share of true nulls, m0 / m", "FDR / alpha", "family")
+    axes.axhline(1, color="0.3", linewidth=1, linestyle="--", gid=f"{rate} = alpha")
+    return finish([axes], "share of true nulls, m0 / m", f"{rate} / alpha", "family")
 
 
 def frontier(table: pd.DataFrame, figure: Figure | None = None) -> Any:
@@ -46,3 +49,34 @@ def frontier(table: pd.DataFrame, figure: Figure | None = None) -> Any:
     right.axhline(1, color="0.3", linewidth=1, linestyle="--")
     right.set(xscale="log", xlabel="m", ylabel="worst FDR / alpha found")
     return finish([left, right], "", "", "alpha")
+
+
+def worst_case(found: Any, figure: Figure | None = None) -> Any:
+    """What `mcflow.search` found: the correlations, the means, and how the rate depends on them."""
+    groups, profile, rate = found.groups, found.profile(), found.rate.upper()
+    left, middle, right = every = (figure := sheet(figure, 11, 3.7)).subplots(1, 3)
+    block = np.repeat(np.arange(len(groups.sizes)), groups.sizes.clip(max=_MOST_SHOWN))
+    sigma = (groups.loadings @ groups.loadings.T)[np.ix_(block, block)]
+    np.fill_diagonal(sigma, 1)
+    edges = 0.5, len(block) + 0.5, len(block) + 0.5, 0.5
+    figure.colorbar(left.imshow(sigma, "RdBu_r", vmin=-1, vmax=1, extent=edges), ax=left)
+    label = "test" + f", at most {_MOST_SHOWN} of a block" * (len(block) < groups.m)
+    left.set(title="Correlations", xlabel=label)
+    places, kinds = np.arange(1, len(block) + 1), ["null", "signal"]
+    for kind, is_shown in enumerate([groups.is_null[block], ~groups.is_null[block]]):
+        look = style(kind, kinds, linestyle="", markersize=5)
+        middle.plot(places[is_shown], groups.means[block][is_shown], label=kinds[kind], **look)
+    middle.set(title="Means", xlabel=label, xlim=edges[:2])
+    middle.legend(frameon=False)
+    for axis in left.xaxis, left.yaxis, middle.xaxis:
+        axis.set_major_locator(MaxNLocator(6, integer=True))
+    x, ratio, margin = profile.index, profile["ratio"], 1.96 * profile["se"]
+    (line,) = right.plot(x, ratio, **style(0, ["ratio"], marker=""))
+    right.fill_between(x, ratio - margin, ratio + margin, color=line.get_color(), alpha=0.2, lw=0)
+    right.plot(1, found.ratio, "o", color=line.get_color())
+    right.axhline(1, color="0.3", linewidth=1, linestyle="--")
+    right.set(title=f"{rate} / alpha", xlabel=profile.index.name)
+    for axes in middle, right:
+        axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(text(found.headline), fontsize=11)
+    return every

@@ -14,7 +14,7 @@ from mcflow.covariance.dense import check_dense_size, dense_root
 from mcflow.covariance.joint import JointNull
 from mcflow.covariance.roots import BlockRoot, Root
 from mcflow.errors import InputError, explained, unknown
-from mcflow.evidence import Evidence, NegatedP, Normal, NullLaw, Student
+from mcflow.evidence import Evidence, NegatedP, NullLaw, null_law
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import as_floats, checked_p_values, like
 from mcflow.inputs.record import Integer, Level, Record
@@ -34,10 +34,7 @@ class _Settings(Record):
 
     @property
     def law(self) -> NullLaw:
-        if self.given != "statistics":
-            return NegatedP()
-        is_t = self.df is not None and self.df < 1e12
-        return Student(self.df or 0, self.sided == "two") if is_t else Normal(self.sided == "two")
+        return null_law(self.df, self.sided) if self.given == "statistics" else NegatedP()
 
 
 def reject(

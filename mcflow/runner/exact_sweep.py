@@ -53,7 +53,7 @@ def exact_table(
         cell = {a.name: a.labels[i] for a, i in zip(sweep.grid.dimensions, places, strict=False)}
         label, alpha = sweep.columns[column]
         cell |= {"m": groups.m, "m0": groups.m0, "procedure": label, "alpha": alpha}
-        is_bh = rule.procedure.name == "bh"
+        is_bh = rule.procedure.name == "bh" and groups.law.df == np.inf
         values = {
             name: b.value(alpha, groups.m, groups.m0) if is_bh else np.nan
             for name, b in BOUNDS.items()
@@ -90,7 +90,7 @@ class _Exact:
         fdr, error = rates.pop("value"), rates.pop("error")
         row = {"fdr": fdr, "fdr_error": error, "ratio": fdr / rule.alpha, **rates}
         if self.limit:
-            is_bh = rule.procedure.name == "bh"
+            is_bh = rule.procedure.name == "bh" and groups.law.df == np.inf
             found = limit_fdr(groups, rule.alpha) if is_bh else (np.nan, np.nan)
             row["fdr_limit"], row["fdr_limit_error"] = found
         return row

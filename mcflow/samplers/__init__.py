@@ -1,8 +1,10 @@
 """Ways to simulate a model, and the one choice among them."""
 
-from mcflow.contracts import Method, Needs, Sampler
+from mcflow.contracts import NULL_DRAWS, Method, Needs, Sampler
 from mcflow.errors import InputError
+from mcflow.evidence import Normal
 from mcflow.models.base import Model, Normals
+from mcflow.models.candidates import Candidate
 from mcflow.models.design import Design
 from mcflow.models.mixture import Mixture
 from mcflow.models.worst_case import WorstCase
@@ -13,6 +15,7 @@ from mcflow.samplers.leave_one_out import LeaveOneOutSampler
 from mcflow.samplers.observations import ObservationSampler
 from mcflow.samplers.plain import LevelSampler, PlainSampler
 from mcflow.samplers.tail import TailSampler
+from mcflow.samplers.tilted import TiltedSampler
 
 MOST_DRAWN = 10**7
 MOST_P_VALUES = 10**8
@@ -46,9 +49,13 @@ def choose(model: Model, method: Method, needs: Needs = frozenset()) -> Sampler:
 def _shortcut(model: Normals, method: Method, needs: Needs) -> Sampler | None:
     """A paired difference needs both rules to see one sample, so it must serve them alike."""
     steps = [rule.procedure.steps for rule in method.rules if rule.procedure.steps]
-    if model.sampler == "statistics" or len(steps) < len(method.rules):
+    directions, is_z = {stepping.direction for stepping in steps}, isinstance(model.law, Normal)
+    is_stepwise = is_z and len(steps) == len(method.rules)
+    is_beyond_the_rest = isinstance(model, Candidate) and not (is_stepwise and directions == {"up"})
+    if model.sampler == "tilted" or is_beyond_the_rest:
+        return None if method.needs & NULL_DRAWS else TiltedSampler(model)
+    if model.sampler == "statistics" or not is_stepwise:
         return None
-    directions = {stepping.direction for stepping in steps}
     if model.sampler == "tail":
         return TailSampler(model) if directions == {"up"} else None
     m, is_auto = model.setting[0], model.sampler == "auto"

@@ -16,7 +16,7 @@ import numpy as np
 from numpy import float64, int32, uint64
 
 from mcflow.arrays import Floats
-from mcflow.contracts import Needs, Outcomes, Rule
+from mcflow.contracts import Needs, Outcomes, Rule, Sample
 from mcflow.evidence import NullLaw
 from mcflow.kernels import kernel
 from mcflow.kernels.counting import step
@@ -65,12 +65,15 @@ class TailSampler(PlainSampler):
                 block.key("tail"), block.index, *setting, evidence.law.two_sided, scratch, out
             )
         fdp, any_false = terms.swapaxes(0, 1)[..., : block.replicates]
-        if "counts" in needs:
-            plain = count_outcomes(rules, sample, block.workspace, "rejected" in needs)
-        else:
-            unseen = np.broadcast_to(np.nan, fdp.shape)
-            plain = Outcomes(unseen, unseen, m, sample.m0, np.ones(len(rules), np.int64))
-        return replace(plain, fdp=fdp, any_false=any_false)
+        return replace(other_outcomes(sample, block, rules, needs), fdp=fdp, any_false=any_false)
+
+
+def other_outcomes(sample: Sample, block: Block, rules: Sequence[Rule], needs: Needs) -> Outcomes:
+    """Plain counts, if any metric wants them."""
+    if "counts" in needs:
+        return count_outcomes(rules, sample, block.workspace, "rejected" in needs)
+    unseen = np.broadcast_to(np.nan, (len(rules), block.replicates))
+    return Outcomes(unseen, unseen, sample.evidence.m, sample.m0, np.ones(len(rules), np.int64))
 
 
 @lru_cache(maxsize=256)

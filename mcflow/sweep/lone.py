@@ -19,6 +19,10 @@ class LoneProcedure:
     def of(cls, entry: object, setting: Setting) -> Self:
         entry = Capture().entry(entry, "procedure")
         setting = made_up_setting(*setting)
+        if any(plugins_in(entry)):
+            Trial.of(procedures.PROCEDURES.label(entry), procedures.build(entry)).check_alone(
+                setting
+            )
         return cls(entry, setting, _identify(entry, setting))
 
     def check_alike(self) -> None:

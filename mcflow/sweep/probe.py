@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -12,7 +12,7 @@ from mcflow.arrays import Floats, Ints
 from mcflow.contracts import Metric
 from mcflow.inputs import defaults
 from mcflow.inputs.record import Count
-from mcflow.metrics.builtin import FDR
+from mcflow.metrics.builtin import BY_NAME, FDR
 from mcflow.metrics.counts import Counts
 from mcflow.metrics.sums import OBSERVATIONS, REPLICATES, estimate
 from mcflow.models.candidates import Candidate
@@ -31,7 +31,7 @@ NULLS = Metric[Counts](
 
 
 def ratio_to_level(rows: Floats, alpha: float, m: Any) -> tuple[Floats, Floats]:
-    """FDR / alpha and its standard error, from the sums of a weighted sampler."""
+    """A rate over alpha, and its standard error, from the sums of a weighted sampler."""
     fdr, se = estimate(FDR, rows)
     return fdr / alpha, np.hypot(se / alpha, unseen(m, rows[..., REPLICATES]))
 
@@ -57,10 +57,11 @@ class Probe(Sweep):
     replicates: Annotated[Count, Field(ge=4096, le=2**20)] = defaults.SCREEN_REPLICATES
     """For each candidate in the screen."""
     leaders: Count = defaults.LEADERS
+    rate: Literal["fdr", "fwer"] = "fdr"
 
     @cached_property
     def rule_metrics(self) -> list[Metric[Counts]]:
-        return [FDR, NULLS]
+        return [BY_NAME[self.rate], NULLS]
 
     @property
     def stages(self) -> tuple[str, ...]:
@@ -134,9 +135,9 @@ class Probe(Sweep):
                 np.ravel(sum(due.values())),
                 "replicates to run, as known so far",
             ),
-            ("fdr", now.ratio * alpha, FDR.description),
-            ("fdr_se", now.se * alpha, "standard error of fdr"),
-            ("ratio", now.ratio, "FDR / alpha"),
+            (self.rate, now.ratio * alpha, BY_NAME[self.rate].description),
+            (f"{self.rate}_se", now.se * alpha, f"standard error of {self.rate}"),
+            ("ratio", now.ratio, f"{self.rate.upper()} / alpha"),
             ("ratio_se", now.se, "standard error of ratio"),
             ("lower", lower, f"lower limit of the ratio of all leaders at once, {confidence}"),
             (

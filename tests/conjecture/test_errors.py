@@ -6,10 +6,12 @@ import xarray as xr
 from scipy import special
 
 import mcflow
-from mcflow.conjecture.exact import one_factor_groups, step_up_rule
+from mcflow.conjecture.exact import one_factor_groups
 from mcflow.conjecture.exact.chain import conditional_rates
+from mcflow.contracts import Rule
 from mcflow.metrics.builtin import FDR
 from mcflow.metrics.sums import estimate
+from mcflow.procedures import build
 from mcflow.sweep.simulate import Work, simulate
 
 HARD = {
@@ -33,7 +35,7 @@ def random_blocks(rng):
 def by_brute_force(blocks, alpha):
     """The chain, integrated on a fixed mesh that is graded towards every crossing of a cutoff."""
     groups = one_factor_groups(blocks, alpha)
-    levels = step_up_rule("bh", alpha).procedure.steps.critical_values(groups.m, alpha)
+    levels = Rule(build("bh"), alpha).procedure.steps.critical_values(groups.m, alpha)
     cutoffs, edges = -special.ndtri(levels / 2), [np.linspace(-9, 9, 145)]
     for mean, (loading,), spread in zip(groups.means, groups.loadings, groups.spreads, strict=True):
         if abs(loading) > 0.9:

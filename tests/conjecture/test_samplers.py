@@ -3,14 +3,15 @@ import pytest
 
 import mcflow
 from mcflow.conjecture import bounds
-from mcflow.conjecture.exact import exact_fdr, step_up_rule
+from mcflow.conjecture.exact import exact_fdr
 from mcflow.conjecture.exact.limit import limit_fdr
 from mcflow.conjecture.hunt import estimates
 from mcflow.conjecture.hunt.estimates import estimate_ratio
-from mcflow.contracts import Method
+from mcflow.contracts import Method, Rule
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.gaussian import Gaussian
 from mcflow.models.guo_rao import GuoRao
+from mcflow.procedures import build
 from mcflow.randomness import Block
 from mcflow.samplers import choose
 from tests.helpers import outcomes_of
@@ -79,7 +80,7 @@ def test_counts_agree_with_statistics_for_two_factors_and_step_down(run):
 )
 def test_reference_values_of_large_models(blocks, scale, ratio):
     groups = FactorBlocks(blocks=blocks, scale=scale).groups
-    found, se = estimate_ratio(groups, step_up_rule("bh", 0.05), 2**16, 0)
+    found, se = estimate_ratio(groups, Rule(build("bh"), 0.05), 2**16, 0)
     assert abs(found - ratio) < 4 * se < 1e-3
 
 
@@ -97,9 +98,7 @@ def test_standard_errors_are_honest(sampler, alpha, loading, mean, monkeypatch):
     blocks = [(30, 0, loading), (1, mean, -1)]
     groups, truth = FactorBlocks(blocks=blocks).groups, exact_fdr(blocks, alpha).value / alpha
     monkeypatch.setattr(estimates, "best_sampler", lambda groups: sampler)
-    found = np.array(
-        [estimate_ratio(groups, step_up_rule("bh", alpha), 8192, i) for i in range(40)]
-    )
+    found = np.array([estimate_ratio(groups, Rule(build("bh"), alpha), 8192, i) for i in range(40)])
     scores = (found[:, 0] - truth) / found[:, 1]
     assert abs(scores.mean()) < 4 / 40**0.5
     assert 0.6 < scores.std() < 1.4
@@ -114,7 +113,7 @@ def test_the_tail_sampler_is_honest_near_independence(run):
 @pytest.mark.parametrize("sampler", ["counts", "leave_one_out", "tail"])
 def test_fewer_replicates_are_a_prefix_of_more(sampler):
     model = Gaussian(m=9, m0=6, effect=2, covariance="equicorrelated", rho=0.5, sampler=sampler)
-    rules = [step_up_rule("bh", 0.1), step_up_rule("by", 0.3)]
+    rules = [Rule(build("bh"), 0.1), Rule(build("by"), 0.3)]
     few, many = (
         outcomes_of(model, rules[1:], Block(1, 0, 50)),
         outcomes_of(model, rules, Block(1, 0, 700)),
@@ -126,7 +125,7 @@ def test_fewer_replicates_are_a_prefix_of_more(sampler):
 def test_equicorrelated_sweeps_count_where_it_is_faster():
     def counts(**keys):
         model = Gaussian(**{"pi0": 0.9, "effect": 3, "covariance": "equicorrelated"} | keys)
-        return choose(model, Method(step_up_rule("bh", 0.1))).name == "counts"
+        return choose(model, Method(Rule(build("bh"), 0.1))).name == "counts"
 
     assert counts(m=100_000, rho=0.5)
     assert not counts(m=100, rho=0.5)

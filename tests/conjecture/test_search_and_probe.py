@@ -10,9 +10,9 @@ import mcflow
 from mcflow import InputError
 from mcflow.conjecture.exact import exact_fdr
 from mcflow.conjecture.hunt import space
-from mcflow.conjecture.hunt.climb import Problem, climb
 from mcflow.conjecture.hunt.probe import probe
-from mcflow.conjecture.hunt.search import _report, search
+from mcflow.conjecture.hunt.problem import Problem
+from mcflow.conjecture.hunt.search import climb, search
 from mcflow.cube.opening import status_of
 from mcflow.evidence import Normal
 from mcflow.metrics.sums import REPLICATES
@@ -28,7 +28,9 @@ SMALL = {"candidates": 15, "leaders": 2, "replicates": 4096, "m": [3, 6], "block
 
 def test_a_random_start_finds_a_small_violation():
     problem = Problem(m=150, alpha=1e-4, smallest=True)
-    peak = min((climb(problem, i, None, FOREVER) for i in range(2)), key=lambda p: p.groups.m)
+    peak = min(
+        (climb(problem, Start(i, None, FOREVER)) for i in range(2)), key=lambda p: p.groups.m
+    )
     assert peak.groups.m < 85
     assert exact_fdr(peak.groups.tables(), 1e-4).value > 1e-4
 
@@ -67,14 +69,14 @@ def test_a_search_resumes_from_its_journal(tmp_path):
 
 def test_the_general_mode_finds_that_one_sided_simes_fails():
     problem = Problem(m=3, alpha=0.3, conjecture="simes", sided="one", factors=2)
-    peak = climb(problem, 0, None, FOREVER)
+    peak = climb(problem, Start(0, None, FOREVER))
     assert peak.ratio > 1 + 10 * peak.error
 
 
 def test_a_tie_is_no_violation():
     """The identity and rank one both give exactly 1, and the search must get near that."""
     problem = Problem(m=4, conjecture="simes", factors=2)
-    found = _report(problem, climb(problem, 0, None, FOREVER), 1, 0)
+    found = Found.of(problem, _confirmed(problem, climb(problem, Start(0, None, FOREVER)), 1), 1, 0)
     assert not found.exact
     assert 0.995 < found.ratio < 1 + 4 * found.error < 1.002
     assert not found.violates

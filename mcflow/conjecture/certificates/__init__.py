@@ -1,4 +1,4 @@
-"""Certificates that the FDR of two-sided BH exceeds alpha: making them, and proving them again.
+"""Certificates that a two-sided FDR exceeds alpha: making them, and proving them again.
 
 Every number of a certificate is read as the exact fraction that its decimals spell.
 """
@@ -17,13 +17,16 @@ from typing import Annotated, Any, Literal
 from flint import arb, fmpq
 from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 
-from mcflow.conjecture.certificates import checker
+from mcflow import procedures
+from mcflow.conjecture.certificates import checker, rules
 from mcflow.errors import InputError
 from mcflow.inputs.record import Record
 from mcflow.inputs.toml import check_plain
 
 MOST_TESTS = 2000
 MOST_STATES = 2000
+MOST_ENUMERATED = 4
+"""Tests, for a procedure other than BH."""
 MOST_PRECISION = 10**7
 SOFTENED = (0.9999, 0.99999)
 """Tried in turn for a loading of 1, to make Sigma positive definite. The first is quicker."""
@@ -71,8 +74,24 @@ class _Model(Record):
         return sum(block.size for block in self.blocks if abs(block.loading) == 1) < 2
 
 
+class _Listed(Record):
+    model_config = ConfigDict(defer_build=False)
+    direction: Literal["up", "down"]
+    critical_values: list[Annotated[Exact, Field(ge=0, le=1)]]
+
+
+def _procedure(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return _Listed(**value)
+    if not isinstance(value, str) or value not in ("bh", *rules.RULES):
+        raise ValueError(
+            f"should be one of bh, {', '.join(rules.RULES)}, or a table of critical values"
+        )
+    return value
+
+
 class _Statement(Record):
-    procedure: Literal["bh"]
+    procedure: Annotated[Any, BeforeValidator(_procedure)]
     alpha: Annotated[Exact, Field(ge=Fraction(1, 10**200), lt=1)]
     model: _Model
 
@@ -94,30 +113,57 @@ class Proof:
     """Ready for `json.dump`, if the verdict is "proved"."""
 
 
-def certify(blocks: Any, alpha: Any = 0.05, *, positive_definite: bool = False) -> Proof:
+def certify(
+    blocks: Any, alpha: Any = 0.05, *, procedure: object = "bh", positive_definite: bool = False
+) -> Proof:
     """Decide whether FDR > alpha for blocks (size, mean, loading), given as numbers or as text
-    such as "37/20". With `positive_definite`, loadings of 1 are first lowered if need be."""
+    such as "37/20". With `positive_definite`, loadings of 1 are first lowered if need be.
+
+    The `procedure` is `bh`, `bky`, `tsbh`, `storey` or `closed_bh`; or any stepwise one, yours too,
+    whose critical values the certificate then lists.
+    """
     tables = [_table(block) for block in blocks]
-    model = _Statement(**_stated(tables, alpha)).model
+    first = _Statement(**_stated(tables, alpha, "bh"))
+    model, named = first.model, _as_stated(procedure, first.model.m, float(first.alpha))
     if model.is_definite or not positive_definite:
-        return _decide(tables, alpha)
+        return _decide(tables, alpha, named)
     for length in SOFTENED:
         softened = [
             table | {"loading": int(block.loading) * length} if abs(block.loading) == 1 else table
             for table, block in zip(tables, model.blocks, strict=True)
         ]
-        if (proof := _decide(softened, alpha)).certificate:
+        if (proof := _decide(softened, alpha, named)).certificate:
             break
     return proof
 
 
-def _stated(tables: list[dict[str, Any]], alpha: Any) -> dict[str, Any]:
+def _as_stated(entry: object, m: int, alpha: float) -> Any:
+    built, label = procedures.build(entry), procedures.PROCEDURES.label(entry)
+    named, options = procedures.PROCEDURES.split(entry)
+    if isinstance(named, str) and not options and built.name in ("bh", *rules.RULES):
+        return built.name
+    if not built.steps:
+        raise InputError(
+            f"'{label}' has no certificate: that needs fixed critical values, or one of"
+            f" {', '.join(rules.RULES)}"
+        )
+    _check_enumerable(m)
+    levels = [f"{level:.15g}" for level in built.steps.critical_values(m, alpha)]
+    return {"direction": built.steps.direction, "critical_values": levels}
+
+
+def _check_enumerable(m: int) -> None:
+    if m > MOST_ENUMERATED:
+        raise InputError(f"m = {m:,}: other procedures than BH are proved up to {MOST_ENUMERATED}")
+
+
+def _stated(tables: list[dict[str, Any]], alpha: Any, procedure: Any) -> dict[str, Any]:
     model = {"kind": "factor_blocks", "sided": "two", "blocks": tables}
-    return {"procedure": "bh", "alpha": alpha, "model": model}
+    return {"procedure": procedure, "alpha": alpha, "model": model}
 
 
-def _decide(tables: list[dict[str, Any]], alpha: Any) -> Proof:
-    stated = _stated(tables, alpha)
+def _decide(tables: list[dict[str, Any]], alpha: Any, procedure: Any) -> Proof:
+    stated = _stated(tables, alpha, procedure)
     statement = _Statement(**stated)
     low, high = _enclose(statement)
     lower, upper = _decimal(low, ROUND_FLOOR), _decimal(high, ROUND_CEILING)
@@ -179,9 +225,20 @@ def _enclose(statement: _Statement) -> tuple[Fraction, Fraction]:
         checker.Block(block.size, _rational(block.mean), _rational(block.loading))
         for block in statement.model.blocks
     ]
-    ball = checker.enclose_fdr(blocks, _rational(statement.alpha))
+    ball = checker.enclose_fdr(blocks, _rational(statement.alpha), _rule(statement))
     middle, radius = _fraction(ball.mid()), _fraction(ball.rad())
     return max(middle - radius, Fraction(0)), middle + radius
+
+
+def _rule(statement: _Statement) -> checker.Rule | None:
+    if (procedure := statement.procedure) == "bh":
+        return None
+    _check_enumerable(statement.model.m)
+    if isinstance(procedure, str):
+        return rules.RULES[procedure]
+    if len(levels := procedure.critical_values) != statement.model.m or levels != sorted(levels):
+        raise InputError(f"critical_values: give {statement.model.m} that do not decrease")
+    return rules.listed(procedure.direction, list(map(_rational, levels)))
 
 
 def _check_size(model: _Model) -> None:

@@ -1,11 +1,14 @@
-"""A rigorous enclosure of the FDR of BH in a block one-factor model, in ball arithmetic.
+"""A rigorous enclosure of the FDR in a block one-factor model, in ball arithmetic.
 
-This file is all that a certificate asks you to trust, with python-flint. It shares no code with
-the rest of mcflow, on purpose. docs/certificates.md proves it; the comments cite its steps.
+This file is all that a certificate about BH asks you to trust, with python-flint; others add a rule
+of `rules.py`. It shares no code with the rest of mcflow, on purpose.
+docs/certificates.md proves it; the comments cite its steps.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import pairwise, product
 from math import comb, factorial, prod
 from typing import NamedTuple
 
@@ -21,15 +24,22 @@ class Block(NamedTuple):
     loading: fmpq
 
 
-def enclose_fdr(blocks: Sequence[Block], alpha: fmpq) -> arb:
-    """A ball that holds the FDR of two-sided BH. The blocks of mean 0 are the nulls."""
+Rule = Callable[[Callable[[fmpq], int], int, fmpq], int]
+
+
+def enclose_fdr(blocks: Sequence[Block], alpha: fmpq, rule: Rule | None = None) -> arb:
+    """A ball that holds the two-sided FDR of BH, or of a rule. Blocks of mean 0 are the nulls."""
     blocks = sorted(blocks, key=lambda block: -block.size)
     m = sum(block.size for block in blocks)
     noisy = [block for block in blocks if abs(block.loading) < 1]
     pure = [block for block in blocks if abs(block.loading) == 1]
     with ctx.workprec(80 + int((1 / alpha).ceil()).bit_length()):
         goal = arb(alpha * ACCURACY)
-        cutoffs = {k: arb(alpha * k / m).erfcinv() * arb(2).sqrt() for k in range(1, m + 1)}
+        tests = [block for block in blocks for _ in range(block.size)] if rule else []
+        levels, fdps = (
+            _cells(rule, tests, alpha) if rule else ([alpha * (k + 1) / m for k in range(m)], {})
+        )
+        cutoffs = {k: arb(level).erfcinv() * arb(2).sqrt() for k, level in enumerate(levels, 1)}
         reach = arb(1)
         while not 2 * _upper_tail(reach) < goal / 2:
             reach += 0.25
@@ -40,7 +50,7 @@ def enclose_fdr(blocks: Sequence[Block], alpha: fmpq) -> arb:
             for sign in (1, -1)
         ]
         precision = arb(1 + sum(n * load**2 / (1 - load**2) for n, _, load in noisy))  # step 3
-        mass = arb(1) if any(block.mean == 0 for block in pure) else arb(m * alpha)
+        mass = arb(1) if rule or any(block.mean == 0 for block in pure) else arb(m * alpha)
 
         fdr, uncovered = arb(0), 2 * reach
         for start, stop in _pieces(reach, jumps, 24 / precision.sqrt()):
@@ -52,7 +62,12 @@ def enclose_fdr(blocks: Sequence[Block], alpha: fmpq) -> arb:
                 z = start + width * (1 + node) / 2
                 density = (-z * z / 2).exp() / (2 * arb.pi()).sqrt()
                 negligible = goal / density / 10**4
-                fdr += width * weight / 2 * density * _given(z, blocks, cutoffs, negligible)
+                fdp = (
+                    _by_cells(z, tests, cutoffs, fdps)
+                    if rule
+                    else _given(z, blocks, cutoffs, negligible)
+                )
+                fdr += width * weight / 2 * density * fdp
             fdr += error.union(-error)
             uncovered -= width
         return fdr + arb(0).union(uncovered + 2 * _upper_tail(reach))  # step 5
@@ -135,3 +150,42 @@ def _given(z: arb, blocks: list[Block], cutoffs: dict[int, arb], negligible: arb
         level = max((p.degree() + sum(counts) for counts, p in states.items()), default=0)
     settled += sum(polynomial[0] for polynomial in states.values())  # no rejection
     return fdp + arb(0).union(1 - settled)
+
+
+def _cells(
+    rule: Rule, tests: list[Block], alpha: fmpq
+) -> tuple[list[fmpq], dict[tuple[int, ...], arb]]:
+    """The levels that the rule looks at, and its FDP for each way in which the p-values can fall
+    between them (step 1, for other procedures). A p-value in bin b is above exactly b levels."""
+    levels: list[fmpq] = []
+    asked: set[fmpq] = set()
+
+    def count(bins: tuple[int, ...], level: fmpq) -> int:
+        asked.add(level)
+        return sum(level >= [*levels, fmpq(1)][b] for b in bins)
+
+    while True:
+        fdps = {}
+        for bins in product(range(len(levels) + 1), repeat=len(tests)):
+            found = rule(partial(count, bins), len(tests), alpha)
+            ends = []
+            for sign in (1, -1):  # within a bin, the nulls may be the smaller or the larger
+                ranked = sorted((b, sign * (t.mean == 0)) for b, t in zip(bins, tests, strict=True))
+                ends.append(arb(sum(abs(null) for _, null in ranked[:found])) / max(found, 1))
+            fdps[bins] = ends[0].union(ends[1])
+        if levels == (wanted := sorted(level for level in asked if 0 < level < 1)):
+            return levels, fdps  # so every count was right
+        levels = wanted
+
+
+def _by_cells(
+    z: arb, tests: list[Block], cutoffs: dict[int, arb], fdps: dict[tuple[int, ...], arb]
+) -> arb:
+    """A ball that holds E[FDP | Z = z]. A bin whose chance is exactly 0 adds nothing."""
+    chances = []
+    for test in tests:
+        reaching = [arb(0), *(_chance(test, z, cutoff) for cutoff in cutoffs.values()), arb(1)]
+        each = enumerate(high - low for low, high in pairwise(reaching))
+        chances.append({b: chance for b, chance in each if not chance.is_zero()})
+    cells = zip(product(*chances), product(*(one.values() for one in chances)), strict=True)
+    return sum((prod(factors, start=fdps[bins]) for bins, factors in cells), arb(0))

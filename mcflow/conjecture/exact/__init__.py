@@ -8,13 +8,16 @@ import numpy as np
 from pydantic import Field
 
 from mcflow import procedures
+from mcflow.conjecture.exact import two_stage
 from mcflow.conjecture.exact.factor_integral import FactorIntegral
+from mcflow.conjecture.exact.student import StudentIntegral
 from mcflow.contracts import Procedure, Rule, Steps
 from mcflow.covariance.joint import JointNull
 from mcflow.errors import InputError
-from mcflow.evidence import Evidence
+from mcflow.evidence import Evidence, Student
 from mcflow.inputs import defaults
 from mcflow.inputs.record import Level, Record
+from mcflow.kernels import counting
 from mcflow.models.base import Model
 from mcflow.models.cohen import CohenWorstCase
 from mcflow.models.factor_blocks import FactorBlocks
@@ -25,6 +28,7 @@ MOST_TESTS = 10**6
 MOST_GROUPS = 500
 MOST_WORK = 2e12
 """Multiplications: a few minutes."""
+Integral = FactorIntegral | StudentIntegral
 
 
 @dataclass(frozen=True)
@@ -52,16 +56,19 @@ def exact_fdr(
     *,
     procedure: object = defaults.PROCEDURE,
     sided: Literal["two", "one"] | None = None,
+    df: float | None = None,
     tolerance: float = defaults.TOLERANCE,
 ) -> ExactRates:
-    """The FDR, with the FWER and the power, of a stepwise procedure.
+    """The FDR, with the FWER and the power, of a stepwise or two-stage procedure.
 
     `model` is a list of blocks (size, mean, loading), two-sided unless `sided` says otherwise, or
-    a model of a sweep that is made of such blocks. `tolerance` is relative to alpha m0 / m for BH.
+    a model of a sweep that is made of such blocks. `df` makes the blocks t statistics.
+    `tolerance` is relative to alpha m0 / m for BH.
     """
     settings = Settings(alpha=alpha, tolerance=tolerance)
     rule = Rule(procedures.build(procedure), settings.alpha)
-    return evaluate(planned(one_factor_groups(model, rule.alpha, sided), rule, settings.tolerance))
+    groups = one_factor_groups(model, rule.alpha, sided, df)
+    return evaluate(planned(groups, rule, settings.tolerance))
 
 
 def steps_of(procedure: Procedure, groups: Groups, alpha: float) -> Steps:
@@ -74,26 +81,18 @@ def steps_of(procedure: Procedure, groups: Groups, alpha: float) -> Steps:
     if steps := procedure.steps_in(evidence, alpha):
         return steps
     raise InputError(
-        f"'{procedure.name}' is not a stepwise procedure with fixed critical values in this model;"
+        f"'{procedure.name}' is not stepwise or two-stage with fixed critical values in this model;"
         " simulate it with `mcflow run`"
     )
 
 
-def step_up_rule(entry: object, alpha: float) -> Rule:
-    procedure = procedures.build(entry)
-    if procedure.steps is None or procedure.steps.direction != "up":
-        raise InputError(
-            f"'{procedure.name}' is not a step-up procedure with fixed critical values;"
-            " simulate it with `mcflow run`"
-        )
-    return Rule(procedure, alpha)
-
-
-def one_factor_groups(model: Any, alpha: float, sided: str | None = None) -> Groups:
+def one_factor_groups(
+    model: Any, alpha: float, sided: str | None = None, df: float | None = None
+) -> Groups:
     if isinstance(model, CohenWorstCase):
         model = model.groups_against(alpha)
     elif not isinstance(model, Model | Groups):
-        model = FactorBlocks(blocks=model, sided=sided or "two")
+        model = FactorBlocks(blocks=model, sided=sided or "two", df=df)
     groups = model if isinstance(model, Groups) else getattr(model, "groups", None)
     if groups is None or groups.factors > 1:
         raise InputError(
@@ -102,23 +101,35 @@ def one_factor_groups(model: Any, alpha: float, sided: str | None = None) -> Gro
         )
     if sided is not None and groups.law.two_sided != (sided == "two"):
         raise InputError(f"sided = '{sided}' contradicts the model")
+    if df is not None and groups.law.df != df:
+        raise InputError(f"df = {df} contradicts the model")
     return groups.merged()
 
 
-def integral_for(groups: Groups, rule: Rule, tolerance: float) -> FactorIntegral:
-    steps = steps_of(rule.procedure, groups, rule.alpha)
-    levels = steps.critical_values(groups.m, rule.alpha)
-    m0, m1 = max(groups.m0, 1), max(groups.m - groups.m0, 1)
-    independent_fdr = (levels / np.arange(1, groups.m + 1)).max() * m0
-    scales = np.array([min(independent_fdr, 1), min(levels[-1] * m0, 1), m1])
-    table = cutoffs(steps, rule.alpha, groups.m, groups.law)[1:]
-    order = 6 if tolerance < 1e-6 else 3
-    return FactorIntegral(
-        groups, table, np.maximum(tolerance * scales, 1e-250), order, steps.direction == "down"
-    )
+def integral_for(groups: Groups, rule: Rule, tolerance: float) -> Integral:
+    way, m, law = rule.procedure.adaptive, groups.m, groups.law
+    m0, m1, order = max(groups.m0, 1), max(m - groups.m0, 1), 6 if tolerance < 1e-6 else 3
+    integral: FactorIntegral
+    if way and way.kind in (counting.TWO_STAGE, counting.STOREY):
+        if m > two_stage.MOST_TESTS:
+            raise _too_large(groups)
+        table = law.score(two_stage.ladders(way, m, rule.alpha)).clip(-1e100).ravel()
+        tolerances = tolerance * np.array([rule.alpha, rule.alpha, m1])
+        integral = two_stage.TwoStageIntegral(groups, table, tolerances, order)
+    else:
+        steps = steps_of(rule.procedure, groups, rule.alpha)
+        levels = steps.critical_values(m, rule.alpha)
+        independent_fdr = min((levels / np.arange(1, m + 1)).max() * m0, m0 * rule.alpha, 1)
+        scales = np.array([independent_fdr, min(levels[-1] * m0, 1), m1])
+        table, tolerances = (
+            cutoffs(steps, rule.alpha, m, law)[1:],
+            np.maximum(tolerance * scales, 1e-250),
+        )
+        integral = FactorIntegral(groups, table, tolerances, order, steps.direction == "down")
+    return StudentIntegral(integral) if isinstance(law, Student) else integral
 
 
-def planned(groups: Groups, rule: Rule, tolerance: float) -> FactorIntegral:
+def planned(groups: Groups, rule: Rule, tolerance: float) -> Integral:
     """The integral, unless it is too large to compute."""
     if groups.m <= MOST_TESTS and len(groups.sizes) <= MOST_GROUPS:
         integral = integral_for(groups, rule, tolerance)
@@ -127,7 +138,7 @@ def planned(groups: Groups, rule: Rule, tolerance: float) -> FactorIntegral:
     raise _too_large(groups)
 
 
-def evaluate(integral: FactorIntegral) -> ExactRates:
+def evaluate(integral: Integral) -> ExactRates:
     try:
         values, errors = integral.rates()
     except MemoryError:
@@ -139,5 +150,5 @@ def evaluate(integral: FactorIntegral) -> ExactRates:
 def _too_large(groups: Groups) -> InputError:
     return InputError(
         f"m = {groups.m:,} in {len(groups.sizes)} blocks is too large for the exact engine;"
-        ' simulate it with `mcflow run` and sampler = "leave_one_out"'
+        ' simulate it with `mcflow run` and sampler = "leave_one_out" or "tilted"'
     )

@@ -41,6 +41,11 @@ class FactorIntegral:
     def _some_levels(self) -> Ints:
         return np.unique(np.geomspace(1, self.groups.m, 300).round().astype(int))
 
+    @property
+    def _may_jump_anywhere(self) -> bool:
+        """In a step-down a whole block may fall, or fail to, at its first level."""
+        return self.is_down
+
     def _crossings(self, group: int, sign: int, levels: Ints) -> tuple[Floats, Floats]:
         """Where a group's centre meets each level's cutoff, and each group's mean count."""
         groups, cutoffs = self.groups, self.cutoffs[levels - 1]
@@ -70,7 +75,7 @@ class FactorIntegral:
         noisy, levels = self.groups.spreads > 0, self._plausible_levels(group, sign)
         z, counts = self._crossings(group, sign, levels)
         needed = levels - counts[~noisy].sum(axis=0)
-        if self.is_down:  # there a whole block may fall, or fail to, at its first level
+        if self._may_jump_anywhere:
             return z[np.abs(z) < self._reach]
         stops = np.exp(-special.kl_div(needed, counts[noisy].sum(axis=0)))
         stops /= np.sqrt(1 + 2 * math.pi * np.abs(needed))  # Poisson, by Stirling
@@ -116,18 +121,22 @@ class FactorIntegral:
         panels = np.histogram(self._edges, len(z), (-self._reach, self._reach))[0] + 0.5
         return float(per_node @ panels) * (2 * self.order + 1)
 
-    def rates(self) -> tuple[Floats, Floats]:
-        """The three values and their errors; NaN if the states would not fit in memory."""
+    def _given(self, z: Floats) -> Floats:
+        """The three values given each z, and the probability that was discarded."""
         groups = self.groups
         order = np.lexsort((groups.sizes, groups.spreads == 0))  # the longest axis innermost
         axes = max(1, int((groups.spreads > 0).sum()))
         described = groups.sizes[order], groups.spreads[order], groups.is_null[order], axes
+        centres = groups.means[order] + z[:, None] * groups.loadings[order, 0]
         rule = self.cutoffs, groups.law.two_sided, self.is_down
+        return conditional_rates(centres, self._step_tolerances(z), *described, *rule)
+
+    def rates(self) -> tuple[Floats, Floats]:
+        """The three values and their errors."""
+        groups = self.groups
 
         def integrand(z: Floats) -> Floats:
-            centres = groups.means[order] + z[:, None] * groups.loadings[order, 0]
-            given = conditional_rates(centres, self._step_tolerances(z), *described, *rule)
-            if np.isnan(given[0, 0]):
+            if np.isnan((given := self._given(z))[0, 0]):
                 raise MemoryError
             return given * normal_density(z)[:, None]
 

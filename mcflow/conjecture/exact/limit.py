@@ -13,6 +13,7 @@ from mcflow.arrays import Bools, Floats
 from mcflow.conjecture.exact import Settings, one_factor_groups
 from mcflow.conjecture.exact.factor_integral import normal_density
 from mcflow.conjecture.exact.quadrature import integrate
+from mcflow.errors import InputError
 from mcflow.inputs import defaults
 from mcflow.models.groups import Groups
 
@@ -31,6 +32,8 @@ def limit_fdr(
     """The limit of the FDR of BH for large m; `model` is as in `exact_fdr`."""
     alpha = Settings(alpha=alpha).alpha
     groups = one_factor_groups(model, alpha, sided)
+    if groups.law.df < np.inf:
+        raise InputError("the limit is for z statistics")
     reach = float(np.ceil(groups.law.score(np.array(alpha * _TOLERANCE / 100))))
 
     def with_grid(points: int) -> tuple[float, float]:

@@ -1,29 +1,23 @@
-"""One start of a search: CMA-ES, from a random model or from a neighbour of the best so far."""
+"""One start of a search: CMA-ES, from a random model or from a neighbour of the best so far.
+
+The climbers here are for the FDR of a step-up procedure on z tests. `audit` has one for the rest.
+"""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 from cmaes import CMA
-from pydantic import Field, model_validator
 
 from mcflow.conjecture import exact
 from mcflow.conjecture.exact.factor_integral import FactorIntegral
 from mcflow.conjecture.hunt import space
 from mcflow.conjecture.hunt.estimates import estimate_ratio
-from mcflow.conjecture.hunt.question import Question
-from mcflow.inputs.record import Count, Integer
-from mcflow.models.factor_blocks import MOST_COUNTED
+from mcflow.conjecture.hunt.problem import MARGIN, Peak, Problem
 from mcflow.models.groups import Groups
 from mcflow.models.random_blocks import random_groups
-from mcflow.randomness import stream
 
-MOST_DENSE = 100
-MARGIN = 1e-6
-"""The least excess of an exact ratio over 1 that counts: enough for a certificate to prove."""
 _PILOT_M = 100
 _MOST_M_WITH_SPLIT_NULLS = 1000
 _SCREENED = 80
@@ -32,49 +26,13 @@ Score = Callable[[Groups, float], float]
 """What is maximised, from a model and its FDR / alpha."""
 
 
-class Problem(Question):
-    m: Annotated[Integer, Field(ge=2, le=MOST_COUNTED)]
-    smallest: bool = False
-    """Minimise the m that violates, up to `m`, in place of maximising FDR / alpha at `m`."""
-    factors: Annotated[Count, Field(le=10)] | None = None
-    """Selects the general mode: this many factors, every loading free, estimated values."""
-    blocks: Annotated[Integer, Field(ge=2, le=12)] | None = None
-    """The general mode's number of blocks. The default is m, which is a dense Sigma."""
-
-    @model_validator(mode="after")
-    def _is_searchable(self) -> Self:
-        if self.conjecture == "simes" and self.sided == "two" and (self.factors or 1) < 2:
-            raise ValueError(
-                "Simes's inequality is proved for one factor; set factors to 2 or more"
-            )
-        if self.factors is None:
-            if self.blocks is not None or self.conjecture == "simes":
-                raise ValueError("blocks, and conjecture = 'simes', need factors")
-            if self.m > exact.MOST_TESTS:
-                raise ValueError(f"m is past {exact.MOST_TESTS:,}; set factors and blocks")
-        elif self.smallest:
-            raise ValueError("smallest needs exact values, so it excludes factors")
-        elif self.blocks is None and self.m > MOST_DENSE:
-            raise ValueError(f"a dense search stops at m = {MOST_DENSE}; set blocks")
-        elif (self.blocks or 0) > self.m:
-            raise ValueError(f"blocks = {self.blocks} is more than m = {self.m}")
-        return self
-
-
-class Peak(NamedTuple):
-    groups: Groups
-    ratio: float
-    error: float
-    """A bound if the ratio is exact, a standard error if it is estimated."""
-
-
 def break_even(groups: Groups, ratio: float) -> float:
     """The m at which the ratio would be 1 + MARGIN, were only nulls added or taken away."""
-    gain = _gain(groups, ratio)
-    return 1 / gain if gain > 0 else math.inf
+    added = gain(groups, ratio)
+    return 1 / added if added > 0 else math.inf
 
 
-def _gain(groups: Groups, ratio: float) -> float:
+def gain(groups: Groups, ratio: float) -> float:
     """What dependence adds to the ratio, for each signal that it takes. A loss is not shared
     out, or more signals would seem to lessen it."""
     share = groups.m0 / groups.m * (1 + MARGIN)
@@ -82,30 +40,16 @@ def _gain(groups: Groups, ratio: float) -> float:
     return added / signals if added > 0 else added * signals
 
 
-def _ratio(groups: Groups, ratio: float) -> float:
+def as_is(groups: Groups, ratio: float) -> float:
     return ratio
 
 
-def _relative(groups: Groups, ratio: float) -> float:
+def relative(groups: Groups, ratio: float) -> float:
     return ratio * groups.m / groups.m0
 
 
-def climb(
-    problem: Problem, start: int, parent: Groups | None, seconds: float, effort: float = math.inf
-) -> Peak:
-    """It ends early after `seconds` on the clock, or `effort` seconds of the processor."""
-    deadline, spent = time.monotonic() + seconds, time.thread_time() + effort
-
-    def has_time() -> bool:
-        return time.monotonic() < deadline and time.thread_time() < spent
-
-    rng = stream(problem.seed, "search", start)
-    climber = _GeneralClimber if problem.factors else _ExactClimber
-    return climber(problem, rng, has_time).run(parent)
-
-
 @dataclass
-class _Climber:
+class Climber:
     """A lone signal among independent nulls has the ratio 1 - 1/m, and would attract most starts.
     So a random start first maximises what dependence adds to m0 / m, and only then the ratio."""
 
@@ -125,7 +69,9 @@ class _Climber:
                     best, highest = groups, value
         return best
 
-    def optimise(self, chart: space.Chart, score: Score, step: float, resolution: float) -> Groups:
+    def optimise(
+        self, chart: space.Chart | space.MeansChart, score: Score, step: float, resolution: float
+    ) -> Groups:
         optimiser = CMA(chart.start(), step, seed=int(self.rng.integers(2**32)))
         for _ in range(30 + 15 * optimiser.dim):
             trials: list[tuple[np.ndarray, float]] = []
@@ -142,7 +88,7 @@ class _Climber:
 
 
 @dataclass
-class _ExactClimber(_Climber):
+class ExactClimber(Climber):
     """One factor, with signals that are pure factor: a ladder of them costs the chain no axis."""
 
     integrals: dict[int, FactorIntegral] = field(default_factory=dict)
@@ -150,7 +96,9 @@ class _ExactClimber(_Climber):
     def ratio(self, groups: Groups, generation: int = 0) -> float:
         if groups.m not in self.integrals:  # the cutoffs cost as much as the integral
             tolerance = float(np.clip(groups.m * 3e-8, 1e-5, 1e-3))
-            self.integrals[groups.m] = exact.integral_for(groups, self.problem.rule, tolerance)
+            made = exact.integral_for(groups, self.problem.rule, tolerance)
+            assert isinstance(made, FactorIntegral)
+            self.integrals[groups.m] = made
         integral = replace(self.integrals[groups.m], groups=groups)
         return exact.evaluate(integral).value / self.problem.alpha
 
@@ -166,18 +114,18 @@ class _ExactClimber(_Climber):
             may_split = ~parent.is_null
             may_split[0] = parent.m <= _MOST_M_WITH_SPLIT_NULLS and parent.is_null.sum() == 1
             groups = space.neighbour(parent, may_split, self.rng)
-            groups = self.polish(groups, _gain if problem.smallest else _ratio, 0.15)
+            groups = self.polish(groups, gain if problem.smallest else as_is, 0.15)
         for _ in range(7 if problem.smallest else 0):
             m = math.ceil(min(break_even(groups, self.ratio(groups)), 3 * groups.m, problem.m))
             m = max(m, groups.m - groups.m0 + int(groups.is_null.sum()))
             if m == groups.m:
                 break
             sizes = np.where(groups.is_null, groups.sizes * m / groups.m, groups.sizes)
-            groups = self.polish(space.with_sizes(groups, sizes, m), _gain, 0.1)
-        groups = _tidied(groups)
+            groups = self.polish(space.with_sizes(groups, sizes, m), gain, 0.1)
+        groups = space.tidied(groups)
         integral = exact.integral_for(groups, problem.rule, max(groups.m * 1e-10, 1e-8))
         rates = exact.evaluate(integral)
-        return Peak(groups, rates.value / problem.alpha, rates.error / problem.alpha)
+        return Peak(groups, rates.value / problem.alpha, rates.error / problem.alpha, True)
 
     def _from_nothing(self) -> Groups:
         """A large model is first shaped at small m, where trials are quick."""
@@ -187,29 +135,31 @@ class _ExactClimber(_Climber):
             lambda: space.with_pure_signals(
                 random_groups(problem.law, problem.alpha, m, 1, signals, 1, rng)
             ),
-            _gain,
+            gain,
         )
-        groups = self.polish(groups, _gain, 0.5, roughness=10)
+        groups = self.polish(groups, gain, 0.5, roughness=10)
         while not problem.smallest:
             m = min(8 * groups.m, problem.m)
             groups = space.with_sizes(groups, groups.sizes * m / groups.m, m)
             if m == problem.m:
-                return self.polish(groups, _ratio, 0.2)
-            groups = self.polish(groups, _ratio, 0.3, roughness=10)
+                return self.polish(groups, as_is, 0.2)
+            groups = self.polish(groups, as_is, 0.3, roughness=10)
         return groups
 
 
-class _GeneralClimber(_Climber):
+class GeneralClimber(Climber):
     """Any number of factors. Each generation has fresh noise, so none can be fitted."""
 
     def ratio(self, groups: Groups, generation: int) -> float:
-        return estimate_ratio(groups, self.problem.rule, 2048, generation)[0]
+        return estimate_ratio(groups, self.problem.rule, 2048, generation)[
+            0
+        ] - self.problem.penalty(groups)
 
     def run(self, parent: Groups | None) -> Peak:
         groups = parent or self._from_nothing()
-        groups = _tidied(self.optimise(space.Chart(groups), _ratio, 0.3, 1e-9))
+        groups = space.tidied(self.optimise(space.Chart(groups), as_is, 0.3, 1e-9))
         seed = int(self.rng.integers(2**62))
-        return Peak(groups, *estimate_ratio(groups, self.problem.rule, 2**16, seed))
+        return Peak(groups, *estimate_ratio(groups, self.problem.rule, 2**16, seed), False)
 
     def _from_nothing(self) -> Groups:
         problem, rng = self.problem, self.rng
@@ -219,17 +169,8 @@ class _GeneralClimber(_Climber):
             lambda: random_groups(
                 problem.law, problem.alpha, problem.m, blocks - signals, signals, factors, rng
             ),
-            _relative,
+            relative,
         )
         if signals == 0:
             return groups
-        return self.optimise(space.Chart(groups, fixed_sizes=True), _relative, 0.5, 1e-2)
-
-
-def _tidied(groups: Groups) -> Groups:
-    """The same law, rounded, with positive means and the first loading of each null positive."""
-    loadings = groups.loadings * np.where(groups.loadings[0] < 0, -1, 1)
-    if groups.law.two_sided:  # then a block may change its sign
-        loadings[np.where(groups.is_null, loadings[:, 0], groups.means) < 0] *= -1
-    loadings = np.trunc(loadings * 1e6) / 1e6  # towards 0, to stay valid
-    return replace(groups, means=np.abs(groups.means).round(4), loadings=loadings)
+        return self.optimise(space.Chart(groups, fixed_sizes=True), relative, 0.5, 1e-2)

@@ -10,14 +10,17 @@ import pandas as pd
 import tomli_w
 import xarray as xr
 from distributed import Client
+from numpy.typing import ArrayLike
 
 from mcflow.clusters import ClusterFile, Deployment, deployment
 from mcflow.conjecture.hunt.question import Question, client_of
+from mcflow.covariance.dense import check_dense_size
 from mcflow.cube.opening import StorePath
 from mcflow.cube.queries import probes
 from mcflow.inputs import defaults
 from mcflow.inputs.record import as_list
 from mcflow.models.candidates import Candidate
+from mcflow.models.within import Kind
 from mcflow.runner.driver import carry_out
 from mcflow.store.growth import Edits
 from mcflow.store.location import Location
@@ -33,7 +36,7 @@ class Probed:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each candidate, with FDR / alpha from the last `stage` that it reached."""
+        """A row for each candidate, with its ratio from the last `stage` that it reached."""
         return probes.candidates(self.cube)
 
     @property
@@ -64,6 +67,12 @@ def probe(
     alpha: float = defaults.ALPHA,
     procedure: object = defaults.PROCEDURE,
     sided: Literal["two", "one"] = "two",
+    rate: Literal["fdr", "fwer"] = "fdr",
+    df: float | None = None,
+    signals: bool | None = None,
+    within: Kind | None = None,
+    max_correlation: float | None = None,
+    sigma: ArrayLike | None = None,
     seed: int = defaults.SEED,
     candidates: int = defaults.CANDIDATES,
     replicates: int = defaults.SCREEN_REPLICATES,
@@ -80,22 +89,42 @@ def probe(
     wait: float | None = None,
     progress: bool | None = None,
 ) -> Probed:
-    """Look for FDR > alpha among random models. It runs where `mcflow.run` would.
+    """Look among random models for one in which the procedure's `rate` exceeds alpha.
+
+    The question is put as for `mcflow.search`, and it runs where `mcflow.run` would.
 
     The same call on the same `store` resumes; more `candidates`, `leaders` or `replicates` extend.
     """
-    question = Question(
-        conjecture=conjecture, alpha=alpha, procedure=procedure, sided=sided, seed=seed
-    )
-    given = {"families": families, "m": m, "block_m": block_m}
-    keys = {"conjecture": conjecture, "level": question.alpha, "sided": sided}
-    first = Candidate(**keys, **{key: value for key, value in given.items() if value is not None})
-    model = {"kind": "candidate", "candidates": candidates, **keys}
-    spec = question.spec(model | {key: list(getattr(first, key)) for key in given})
-    sweep = Probe.load(spec, replicates=replicates, leaders=leaders)
+    held = {"df": df, "within": within, "max_correlation": max_correlation}
+    asked = {"conjecture": conjecture, "alpha": alpha, "procedure": procedure, "sided": sided}
+    question = Question(**asked, **held, rate=rate, signals=signals, sigma=sigma, seed=seed)
+    model = _candidates(question, {"families": families, "m": m, "block_m": block_m})
+    spec = question.spec(model | {"kind": "candidate", "candidates": candidates})
+    sweep = Probe.load(spec, replicates=replicates, leaders=leaders, rate=rate)
     client = client or client_of(executor)
     where = deployment(None if executor and client else workers, cluster, scheduler, client, wait)
     cube = carry_out(sweep, store, where, Edits(as_list(recompute)), progress)
     leader = sweep.grid.model(probes.leader(cube))
     assert isinstance(leader, Candidate)
-    return Probed(cube, question.spec(leader.table()))
+    return Probed(cube, question.spec(leader.table(not question.steps_up)))
+
+
+def _candidates(question: Question, given: dict[str, Any]) -> dict[str, Any]:
+    """The keys of the model. Only z tests by a step-up procedure can have blocks of any size."""
+    keys = {name: getattr(question, name) for name in ("conjecture", "sided", "df", "within")}
+    keys |= {"level": question.alpha, "max_correlation": question.max_correlation}
+    is_first_conjecture = question.steps_up and question.rate == "fdr" and not question.held_to
+    keys["null_share"] = 0.25 if question.has_signals is None and not is_first_conjecture else None
+    sizes: dict[str, Any] = {} if question.steps_up else {"block_m": (20, 100)}
+    if question.sigma is not None:
+        keys["covariance"], sizes["m"] = question.sigma, len(question.sigma)
+    elif question.within == "all_pairs":
+        sizes["m"] = 3, 6, 10, 21, 45
+    keys = {key: value for key, value in keys.items() if value is not None}
+    first = Candidate(**keys, **sizes | {key: x for key, x in given.items() if x is not None})
+    has_blocks = "random_blocks" in first.families and first.outline_of(0).family in first.families
+    for size in (*first.m, *first.block_m * has_blocks):
+        question.check_size(size)
+        if not question.steps_up:
+            check_dense_size(size)
+    return keys | {key: list(getattr(first, key)) for key in given}

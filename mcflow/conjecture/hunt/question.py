@@ -1,17 +1,20 @@
-"""What a search and a probe both ask: can this procedure's FDR exceed alpha?"""
+"""What a search and a probe both ask: can this procedure's error rate exceed alpha?"""
 
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mcflow.conjecture.exact import step_up_rule
-from mcflow.contracts import Rule
-from mcflow.evidence import Normal
+from mcflow.contracts import NULL_DRAWS, Rule
+from mcflow.evidence import Normal, Student, null_law
 from mcflow.inputs import defaults
-from mcflow.inputs.record import Integer, Level, Record
+from mcflow.inputs.record import Array, Integer, Level, Real, Record, Share
+from mcflow.models.within import Kind, Within
+from mcflow.plugins.fingerprint import by_value, fingerprint
 from mcflow.plugins.plugin import replaced
-from mcflow.procedures import PROCEDURES
+from mcflow.procedures import PROCEDURES, build
+
+_ALWAYS_RECORDED = "conjecture", "alpha", "sided", "seed", "m", "smallest", "factors", "blocks"
 
 
 class Question(Record):
@@ -19,27 +22,69 @@ class Question(Record):
     """`fdr` allows any means (Conjecture 4.1); `simes` holds them at 0 (Conjecture 4.2)."""
     alpha: Annotated[Level, Field(ge=1e-200)] = defaults.ALPHA
     procedure: Any = defaults.PROCEDURE
-    """Any step-up procedure."""
     sided: Literal["two", "one"] = "two"
     seed: Integer = defaults.SEED
+    rate: Literal["fdr", "fwer"] = "fdr"
+    df: Annotated[Real, Field(ge=1, le=1e12)] | None = None
+    signals: bool | None = None
+    """Whether a model has any. False is `conjecture = "simes"`."""
+    within: Kind | None = None
+    max_correlation: Share | None = None
+    sigma: Array | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_spelling(cls, keys: dict[str, Any]) -> dict[str, Any]:
+        if keys.get("signals") and keys.get("conjecture") == "simes":
+            raise ValueError("conjecture = 'simes' has no signals")
+        return (
+            keys | {"conjecture": "simes", "signals": None}
+            if keys.get("signals") is False
+            else keys
+        )
 
     @model_validator(mode="after")
-    def _steps_up(self) -> Self:
-        step_up_rule(self.procedure, self.alpha)
+    def _needs_no_observations(self) -> Self:
+        if (procedure := self.rule.procedure).needs & NULL_DRAWS:
+            raise ValueError(f"'{procedure.name}' resamples observations; here there are none")
         return self
 
     @cached_property
     def rule(self) -> Rule:
-        return step_up_rule(self.procedure, self.alpha)
+        return Rule(build(self.procedure), self.alpha)
 
     @property
-    def law(self) -> Normal:
-        return Normal(self.sided == "two")
+    def law(self) -> Normal | Student:
+        return null_law(self.df, self.sided)
+
+    @cached_property
+    def held_to(self) -> Within:
+        return Within(self.within, self.max_correlation, self.sigma)
+
+    @property
+    def has_signals(self) -> bool | None:
+        return False if self.conjecture == "simes" else self.signals
+
+    @property
+    def steps_up(self) -> bool:
+        """Whether the samplers that are made for step-up procedures and z tests apply."""
+        steps = self.rule.procedure.steps
+        return bool(steps and steps.direction == "up") and self.df is None
+
+    def check_size(self, m: int) -> None:
+        self.held_to.check(m, self.sided)
+        if check := self.rule.procedure.check:
+            check(m, self.law)
 
     @property
     def settings(self) -> dict[str, Any]:
         """The fields as JSON holds them."""
-        fields = self.model_dump(mode="json", exclude={"procedure"})
+        fields = {
+            key: fingerprint(value) if key == "sigma" else value
+            for key, value in self
+            if key in _ALWAYS_RECORDED
+            or by_value(value) != by_value(type(self).model_fields[key].default)
+        }
         return fields | {"procedure": PROCEDURES.label(self.procedure)}
 
     def spec(self, model: dict[str, Any]) -> dict[str, Any]:

@@ -51,6 +51,9 @@ class Chart:
     origin: Groups
     pure_signals: bool = False
     fixed_sizes: bool = False
+    is_closed: bool = False
+    """Whether a loading reaches the length 1, as the sine of its coordinate, so that Sigma may be
+    singular."""
 
     @property
     def _turns(self) -> Bools:
@@ -64,7 +67,9 @@ class Chart:
     def start(self) -> Floats:
         loadings = self.origin.loadings[self._turns]
         lengths = np.linalg.norm(loadings, axis=1, keepdims=True).clip(1e-12, 1 - 1e-12)
-        stretched = loadings * _STRETCH * np.arctanh(lengths) / lengths
+        stretched = (
+            loadings * _STRETCH * (np.arcsin if self.is_closed else np.arctanh)(lengths) / lengths
+        )
         sizes = np.log(self.origin.sizes[1:]) if self._resizes else np.empty(0)
         return np.r_[stretched.ravel(), self.origin.means[~self.origin.is_null], sizes]
 
@@ -75,10 +80,46 @@ class Chart:
         stretched = stretched.reshape(-1, origin.factors)
         lengths = np.linalg.norm(stretched, axis=1, keepdims=True).clip(1e-12)
         loadings, means = origin.loadings.copy(), origin.means.copy()
-        loadings[self._turns] = stretched * np.tanh(np.minimum(lengths / _STRETCH, 7)) / lengths
+        angles = lengths / _STRETCH
+        reach = np.sin(angles) if self.is_closed else np.tanh(np.minimum(angles, 7))
+        loadings[self._turns] = stretched * reach / lengths
         signs = np.where(origin.law.two_sided & (signals < 0), -1, 1)
         means[~origin.is_null] = signs * np.abs(signals).clip(1e-3, 1e3)
         model = replace(origin, means=means, loadings=loadings)
         if not self._resizes:
             return model
         return with_sizes(model, np.r_[0, np.exp(np.minimum(log_sizes, 30))], origin.m)
+
+
+@dataclass(frozen=True)
+class MeansChart:
+    """Where Sigma is fixed: the means are `directions` times the point."""
+
+    origin: Groups
+    directions: Floats
+    point: Floats
+
+    def start(self) -> Floats:
+        return np.r_[self.point, 0]  # CMA-ES needs two dimensions
+
+    def model_at(self, point: Floats) -> Groups:
+        means = self.directions @ (point if self.origin.law.two_sided else np.abs(point))[:-1]
+        return replace(self.origin, means=means, is_null=means == 0)
+
+
+def distance_from_ties(groups: Groups) -> float:
+    """Simes's inequality is an equality where each correlation is 0, 1 or -1: for the identity, for
+    rank one, and for independent clusters. This is the root mean square distance from those."""
+    between = np.abs(groups.loadings @ groups.loadings.T)
+    pairs = np.outer(groups.sizes, 1.0 * groups.sizes) - np.diag(groups.sizes)
+    return float(np.sqrt(np.average(np.minimum(between, 1 - between) ** 2, weights=pairs)))
+
+
+def tidied(groups: Groups, may_flip: bool = True) -> Groups:
+    """The same law, rounded, with positive means and the first loading of each null positive."""
+    loadings = groups.loadings * np.where(groups.loadings[0] < 0, -1, 1)
+    if groups.law.two_sided and may_flip:  # then a block may change its sign
+        loadings[np.where(groups.is_null, loadings[:, 0], groups.means) < 0] *= -1
+        groups = replace(groups, means=np.abs(groups.means))
+    loadings = np.trunc(loadings * 1e6) / 1e6  # towards 0, to stay valid
+    return replace(groups, means=groups.means.round(4), loadings=loadings)

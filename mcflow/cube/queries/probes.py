@@ -1,10 +1,12 @@
 """What the cube of a probe says."""
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from mcflow.cube.queries.tables import meanings
 from mcflow.inputs import defaults
+from mcflow.models.within import Within, described
 
 
 def is_probe(cube: xr.Dataset) -> bool:
@@ -37,12 +39,12 @@ def verdict(cube: xr.Dataset) -> str:
     if (cube["replicates"] < cube["replicates_target"]).any() or not cube["lower"].count():
         return "The probe is unfinished, so there is no verdict."
     top = {
-        name: x.values.item()
+        str(name): x.values.item()
         for name, x in cube.sel(candidate=leader(cube)).compute().variables.items()
     }
     best = (
-        "FDR / alpha = {ratio:.5f} +- {ratio_se:.5f} (candidate {candidate}, {family}, m = {m})"
-    ).format_map(top)
+        "{rate} / alpha = {ratio:.5f} +- {ratio_se:.5f} (candidate {candidate}, {family}, m = {m})"
+    ).format(rate=rate_of(cube), **top)
     if count := violations(cube):
         found = f"{count} of {int(cube['lower'].count())} leaders violate. The clearest has {best}."
     else:
@@ -51,4 +53,19 @@ def verdict(cube: xr.Dataset) -> str:
         f"{found} None of the {cube.sizes['candidate']:,} candidates has a ratio above"
         f" {ceiling(cube):.5f}; a smaller excess could have been missed, and so could any model"
         f" that was not drawn. Each claim has {1 - defaults.PROBE_RISK:.1%} confidence."
+        f" Searched: {_searched(cube)}."
     )
+
+
+def rate_of(cube: xr.Dataset) -> str:
+    return "FWER" if "fwer" in cube else "FDR"
+
+
+def _searched(cube: xr.Dataset) -> str:
+    keys = {name: values.item() for name, values in cube.coords.items() if not values.dims}
+    signals = (
+        False if keys.get("conjecture") == "simes" else None if keys.get("null_share") else True
+    )
+    given = np.empty(0) if (cube["family"] == "given").any() else None
+    within = Within(keys.get("within"), keys.get("max_correlation"), given)
+    return described(within, keys.get("df"), keys.get("sided", "two"), signals)

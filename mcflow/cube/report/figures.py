@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from mcflow import plots
-from mcflow.cube.queries.probes import candidates
+from mcflow.cube.queries.probes import candidates, rate_of
 from mcflow.cube.queries.tables import estimates, metric_of
 from mcflow.plots.curves import default_hue, default_x
 
@@ -45,8 +45,8 @@ def figures(cube: xr.Dataset) -> Iterator[Picture]:
 
 def probe_figures(cube: xr.Dataset) -> Iterator[Picture]:
     if cube["ratio"].count():
-        plots.candidates(candidates(cube), figure := Figure(dpi=110))
-        yield _picture(figure, "FDR / alpha of each candidate", "The leaders are large.")
+        plots.candidates(candidates(cube), figure := Figure(dpi=110), rate := rate_of(cube))
+        yield _picture(figure, f"{rate} / alpha of each candidate", "The leaders are large.")
 
 
 def graph_figures(graph: xr.Dataset) -> Iterator[Picture]:
