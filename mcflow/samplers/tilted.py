@@ -71,12 +71,12 @@ class TiltedSampler(PlainSampler):
 def _moved(statistics: Floats, sigma: Floats, chosen: Ints, values: Floats, df: float) -> Floats:
     """For t, what is independent of the chosen statistic includes the sum of its square and the
     residual squares, so the rest is rescaled."""
-    out = np.empty(statistics.shape)
-    for row in range(len(out)):
+    (replicates, m), out = statistics.shape, np.empty_like(statistics)
+    for row in range(replicates):
         i, new = chosen[row], values[row]
         old = statistics[row, i]
         scale = math.sqrt((df + new * new) / (df + old * old)) if df < np.inf else 1.0
-        for j in range(out.shape[1]):
+        for j in range(m):
             out[row, j] = statistics[row, j] * scale + sigma[i, j] * (new - old * scale)
     return out
 

@@ -24,20 +24,25 @@ from tests.helpers import cli
 SIGMA = np.array([[1, 0.9, -0.5], [0.9, 1, -0.7], [-0.5, -0.7, 1]])
 
 
-def peaks(starts, **keys):
-    return (climb(Problem(**keys), Start(number, None, math.inf)) for number in range(starts))
+def peaks(starts, bar=0, **keys):
+    return (
+        climb(Problem(**keys), Start(number, None, math.inf, bar=bar)) for number in range(starts)
+    )
 
 
 @pytest.mark.parametrize(
     ("keys", "least"),
     [
-        ({"m": 3, "procedure": "bky"}, 1.01),
+        ({"m": 3, "procedure": "bky"}, 1.028),
         ({"m": 2, "procedure": "closed_bh"}, 1.04),
         ({"m": 2, "sided": "one"}, 1.002),
     ],
 )
 def test_known_violations_are_found_from_random_starts(keys, least):
-    assert any(peak.ratio > least and peak.violates for peak in peaks(40, **keys))
+    assert any(
+        peak.ratio > least and peak.violates
+        for peak in peaks(60, 1.02 if least > 1.01 else 1, **keys)
+    )
 
 
 @pytest.mark.parametrize(

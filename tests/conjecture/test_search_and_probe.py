@@ -10,9 +10,10 @@ import mcflow
 from mcflow import InputError
 from mcflow.conjecture.exact import exact_fdr
 from mcflow.conjecture.hunt import space
+from mcflow.conjecture.hunt.found import Found
 from mcflow.conjecture.hunt.probe import probe
 from mcflow.conjecture.hunt.problem import Problem
-from mcflow.conjecture.hunt.search import climb, search
+from mcflow.conjecture.hunt.search import Start, _confirmed, climb, search
 from mcflow.cube.opening import status_of
 from mcflow.evidence import Normal
 from mcflow.metrics.sums import REPLICATES

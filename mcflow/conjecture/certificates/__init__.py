@@ -14,12 +14,14 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from flint import arb, fmpq
 from pydantic import BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 
 from mcflow import procedures
 from mcflow.conjecture.certificates import checker, rules
 from mcflow.errors import InputError
+from mcflow.evidence import Evidence, Normal
 from mcflow.inputs.record import Record
 from mcflow.inputs.toml import check_plain
 
@@ -142,14 +144,16 @@ def _as_stated(entry: object, m: int, alpha: float) -> Any:
     named, options = procedures.PROCEDURES.split(entry)
     if isinstance(named, str) and not options and built.name in ("bh", *rules.RULES):
         return built.name
-    if not built.steps:
+    is_told = built.steps_for and not built.needs  # as `bh_oracle` is, given its m0
+    steps = built.steps_in(Evidence(np.zeros((0, m)), Normal()), alpha) if is_told else built.steps
+    if not steps:
         raise InputError(
             f"'{label}' has no certificate: that needs fixed critical values, or one of"
             f" {', '.join(rules.RULES)}"
         )
     _check_enumerable(m)
-    levels = [f"{level:.15g}" for level in built.steps.critical_values(m, alpha)]
-    return {"direction": built.steps.direction, "critical_values": levels}
+    levels = [f"{level:.15g}" for level in steps.critical_values(m, alpha)]
+    return {"direction": steps.direction, "critical_values": levels}
 
 
 def _check_enumerable(m: int) -> None:

@@ -16,6 +16,8 @@ from mcflow.models.random_blocks import random_groups
 
 MOST_BLOCKS = 6
 _MOST_WORK = 2e10
+_HOPELESS = 0.03
+"""A rough peak this far below the best so far is not refined."""
 _PURE = 0.9995
 """A search approaches a singular Sigma slowly, so a loading this long is tried at 1."""
 
@@ -55,11 +57,15 @@ class AuditClimber(Climber):
 
     def run(self, parent: Groups | None) -> Peak:
         groups = self._from_nothing() if parent is None else self._beside(parent)
-        for statistics, step in (2**12, 0.5), (2**16, 0.1 if parent is None else 0.05):
-            if step == 0.5 and parent is not None and self.rng.random() < 0.4:
-                continue
-            self._draw_noise(groups, statistics)
-            groups = self._climbed(groups, step, 2e-3 if step == 0.5 else 2e-4)
+        self._draw_noise(groups, 2**12)
+        if is_singular := not groups.spreads.any():  # its peaks are narrow, and in the means
+            groups = self._climbed(groups, 0.3, 3e-3, fixed_loadings=True)
+        elif parent is None or self.rng.random() < 0.6:
+            groups = self._climbed(groups, 0.5, 3e-3)
+        self._draw_noise(groups, 2**15)
+        if self.ratio(groups) > self.bar - _HOPELESS:
+            is_held = is_singular and self.rng.random() < 0.6
+            groups = self._climbed(groups, 0.05, 2e-4, fixed_loadings=is_held)
         if not self.problem.held_to.is_fixed:
             groups = self._finished(groups)
         return measured(self.problem, groups, self._seed(), 8, points_for(groups.m, 2**16))
@@ -71,8 +77,11 @@ class AuditClimber(Climber):
         problem, points = self.problem, points_for(like.m, statistics)
         self.noise = EvenNoise(like, problem.rule, problem.rate, points, self._seed())
 
-    def _climbed(self, groups: Groups, step: float, resolution: float) -> Groups:
-        chart: space.Chart | space.MeansChart = space.Chart(groups, is_closed=True)
+    def _climbed(
+        self, groups: Groups, step: float, resolution: float, fixed_loadings: bool = False
+    ) -> Groups:
+        chart: space.Chart | space.MeansChart
+        chart = space.Chart(groups, fixed_loadings=fixed_loadings, is_closed=True)
         if self.problem.held_to.is_fixed:
             chart = space.MeansChart(groups, *self.problem.held_to.directions(groups))
         if len(chart.start()) < 2:
@@ -108,15 +117,20 @@ class AuditClimber(Climber):
         if problem.smallest:
             m = round(2 * (m / 2) ** rng.random() ** 2)
         has_signals = rng.random() < 0.75 if problem.has_signals is None else problem.has_signals
-        factors = problem.factors or int(rng.choice([1, 1, 2, 3]))
+        factors = problem.factors or int(rng.choice([1, 1, 1, 2, 2, 3]))
         blocks = problem.blocks or (
-            m if problem.factors else int(rng.integers(2, min(m, MOST_BLOCKS) + 1))
+            m
+            if problem.factors
+            else min(m, MOST_BLOCKS, 1 + int(rng.geometric(0.25 if m <= MOST_BLOCKS else 0.5)))
         )
         if problem.has_ladder:  # its results are exact, and two-sided they tie with no signal
             has_signals = has_signals or problem.sided == "two"
             factors, blocks = 1, blocks if m <= 12 else 2
         factors = 1 if problem.within == "many_to_one" else max(factors, 2 * problem.avoids_ties)
         signals = int(rng.integers(1, blocks)) * has_signals
+        is_singular = has_signals and not problem.held_to and rng.random() < 0.5
+        factors = problem.factors or (1 if is_singular else factors)
+        signals = blocks - 1 if is_singular and rng.random() < 0.7 else signals
 
         def draw() -> Groups:
             if problem.held_to.is_fixed:
@@ -128,7 +142,15 @@ class AuditClimber(Climber):
             )
             if rng.random() < 0.5:  # few nulls, where adaptive procedures gain the most
                 groups = replace(groups, sizes=rng.permutation(groups.sizes))
+            if is_singular:  # a signal is then lost just where a null, at minus its cutoff, is not
+                means = np.where(
+                    groups.is_null, 0, rng.uniform(1.4, 2.05, len(groups.sizes)) * cutoff
+                )
+                groups = replace(
+                    groups, means=means, loadings=np.eye(factors)[0] + 0 * groups.loadings
+                )
             return groups
 
+        cutoff = max(float(problem.law.score(np.array(problem.alpha / m))), 1)
         self._draw_noise(draw(), 2**12)
         return self.screen(draw, lambda _, ratio: ratio)

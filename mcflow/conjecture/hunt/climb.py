@@ -56,6 +56,8 @@ class Climber:
     problem: Problem
     rng: np.random.Generator
     has_time: Callable[[], bool]
+    bar: float = 0.0
+    """The ratio to beat."""
 
     def ratio(self, groups: Groups, generation: int) -> float:
         raise NotImplementedError

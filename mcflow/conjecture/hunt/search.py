@@ -136,6 +136,7 @@ class Start(NamedTuple):
     parent: Groups | None
     seconds: float
     effort: float = math.inf
+    bar: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,7 @@ def climb(problem: Problem, start: Start) -> Peak:
         return time.monotonic() < deadline and time.thread_time() < spent
 
     rng = stream(problem.seed, "search", start.number)
-    return _climber(problem, start)(problem, rng, has_time).run(start.parent)
+    return _climber(problem, start)(problem, rng, has_time, start.bar).run(start.parent)
 
 
 def _climber(problem: Problem, start: Start) -> type[ExactClimber | GeneralClimber | AuditClimber]:
@@ -242,7 +243,8 @@ class _History:
         )
         parent = self.best.groups if self.best and number > 2 and not is_fresh else None
         effort = max(1.5 * self._problem.m**0.3, self._seconds / 8)  # no one start may use it all
-        return Start(number, parent, left, effort)
+        bar = self.best.ratio if self.best else 0.0
+        return Start(number, parent, left, effort, min(bar, 1) if self._problem.smallest else bar)
 
     def add(self, start: Start, peak: Peak) -> None:
         assert self._began is not None

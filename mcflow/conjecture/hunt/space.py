@@ -51,6 +51,7 @@ class Chart:
     origin: Groups
     pure_signals: bool = False
     fixed_sizes: bool = False
+    fixed_loadings: bool = False
     is_closed: bool = False
     """Whether a loading reaches the length 1, as the sine of its coordinate, so that Sigma may be
     singular."""
@@ -58,7 +59,7 @@ class Chart:
     @property
     def _turns(self) -> Bools:
         """The groups whose loadings are free."""
-        return self.origin.is_null | (not self.pure_signals)
+        return (self.origin.is_null | (not self.pure_signals)) & (not self.fixed_loadings)
 
     @property
     def _resizes(self) -> bool:
@@ -71,7 +72,8 @@ class Chart:
             loadings * _STRETCH * (np.arcsin if self.is_closed else np.arctanh)(lengths) / lengths
         )
         sizes = np.log(self.origin.sizes[1:]) if self._resizes else np.empty(0)
-        return np.r_[stretched.ravel(), self.origin.means[~self.origin.is_null], sizes]
+        point = np.r_[stretched.ravel(), self.origin.means[~self.origin.is_null], sizes]
+        return np.pad(point, (0, max(2 - len(point), 0)))  # CMA-ES needs two dimensions
 
     def model_at(self, point: Floats) -> Groups:
         origin = self.origin
@@ -88,7 +90,9 @@ class Chart:
         model = replace(origin, means=means, loadings=loadings)
         if not self._resizes:
             return model
-        return with_sizes(model, np.r_[0, np.exp(np.minimum(log_sizes, 30))], origin.m)
+        return with_sizes(
+            model, np.r_[0, np.exp(np.minimum(log_sizes[: len(origin.sizes) - 1], 30))], origin.m
+        )
 
 
 @dataclass(frozen=True)
