@@ -27,7 +27,9 @@ for theta in grid.theta.values:
 ratios = pi0.efficiency_ratio(grid.sel(n=15_000, support=0.7))
 show("n MSE / bound at n = 15,000", ratios, "mse_ratio", "estimator", ["s", "theta"])
 
-for study in (opened("efficiency"), opened("efficiency_shapes")):
+by_theta = [cube.squeeze("theta") for _, cube in opened("efficiency").groupby("theta")]
+for study in (*by_theta, opened("efficiency_shapes")):
+    print(f"\ntheta = {study.theta.item()}")
     slopes = pi0.mse_slope(study.sel(n=slice(10**4, 10**6)))
     show("Slopes, n = 10^4 to 10^6", slopes, "slope", "estimator", ["support", "s"], 3)
     ratios = pi0.efficiency_ratio(study.sel(support=0.7))
