@@ -1,6 +1,7 @@
 """Multiple testing procedures, by name. To add one, write it as a user would and list it here."""
 
 from mcflow.contracts import Procedure
+from mcflow.errors import InputError
 from mcflow.plugins.catalogue import Catalogue
 from mcflow.procedures.adapters import as_procedure
 from mcflow.procedures.weighted import WEIGHTED
@@ -45,6 +46,8 @@ def build(entry: object) -> Procedure:
         return entry
     name, (named, given) = PROCEDURES.name(entry), PROCEDURES.split(entry)
     if isinstance(named, str) and name in WEIGHTED and given:
+        for key in given.keys() - {"weights"}:
+            raise InputError(f"the procedure '{name}' has no option '{key}', only 'weights'")
         entry = {"name": WEIGHTED[name], **given}
     thing, options = PROCEDURES.build(entry)
     return as_procedure(thing, options, name)

@@ -50,9 +50,9 @@ RATES = {"fwer": None, "kfwer": "k", "fdx": "gamma", "fdr": None, "mfdr": None}
 def guarantee_of(thing: Any, name: str) -> Guarantee | None:
     """From the attributes `controls` and `under` of a function or an object, if it has them."""
     stated = GUARANTEES.get(name) if type(thing).__module__.startswith(__package__) else None
-    if (rate := getattr(thing, "controls", None)) is None:
+    if not isinstance(rate := getattr(thing, "controls", None), str):
         return stated
-    if not isinstance(rate, str) or rate not in RATES:
+    if (rate := rate.lower()) not in RATES:
         raise InputError(f"{name}.controls = {rate!r}: it must be one of {', '.join(RATES)}")
     if (key := RATES[rate]) and not isinstance(getattr(thing, key, None), int | float):
         raise InputError(f"'{name}' controls {rate}, so it needs a number as its attribute {key}")

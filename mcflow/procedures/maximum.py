@@ -13,7 +13,7 @@ from scipy import interpolate
 from mcflow.arrays import Bools, Floats
 from mcflow.contracts import Steps
 from mcflow.covariance.joint import JointNull, joint_of
-from mcflow.covariance.roots import BlockRoot, DifferenceRoot
+from mcflow.covariance.roots import BlockRoot, DenseRoot, DifferenceRoot
 from mcflow.covariance.variances import Separate
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Normal, NullLaw, Student
@@ -22,6 +22,8 @@ from mcflow.procedures.maximum_draws import DrawnMaximum, single_step
 from mcflow.procedures.maximum_law import critical_levels, factor_tails, range_tails
 from mcflow.procedures.resampling import MaxT
 from mcflow.procedures.rules import rejected
+
+CACHE_BYTES = 2**28
 
 
 class Maximum:
@@ -32,6 +34,12 @@ class Maximum:
         self._drawn = DrawnMaximum(joint, law, alpha)
         self._is_shared = not isinstance(joint.variances, Separate)
         self._loadings = maximum_law.one_factor(joint.root) if self._is_shared else None
+
+    @property
+    def footprint(self) -> int:
+        """In bytes: it keeps its root alive, and perhaps a pool of draws."""
+        width = self._root.width if isinstance(self._root, DenseRoot) else 4
+        return 12 * self._root.m * width + 2**22
 
     def _levels(self, counts: Floats, loadings: Floats) -> Floats:
         tails = factor_tails(counts, loadings, self._law.two_sided)
@@ -91,7 +99,11 @@ class Maximum:
         ]
 
 
-@cached(LRUCache(64), key=lambda joint, *rest: (joint.key, *rest), condition=threading.Condition())
+@cached(
+    LRUCache(CACHE_BYTES, lambda held: min(held.footprint, CACHE_BYTES)),
+    key=lambda joint, *rest: (joint.key, *rest),
+    condition=threading.Condition(),
+)
 def _maximum(joint: JointNull, law: Normal | Student, alpha: float) -> Maximum:
     return Maximum(joint, law, alpha)
 

@@ -111,8 +111,10 @@ def _in_order(sigma: Any, statistics: Any, is_column: bool) -> Any:
     if set(sigma.index) == set(names) and names.is_unique:
         sigma = sigma.loc[names]
     labels = axes[0 if is_column else -1] if axes else None
-    if labels is None or "integer" in (labels.inferred_type, names.inferred_type):
+    if labels is None:
         return sigma
+    if "integer" in (labels.inferred_type, names.inferred_type) and set(labels) != set(names):
+        return sigma  # one side is only numbered
     if not names.is_unique or not labels.is_unique:
         raise InputError("a name is repeated, so sigma cannot be matched with the statistics")
     for label in labels.difference(names, sort=False)[:1]:

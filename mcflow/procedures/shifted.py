@@ -39,7 +39,11 @@ class InUnits:
         return -special.ndtri_exp(np.minimum(np.log(p_value) + self.log_a, 0) - math.log(2))
 
 
-@cached(LRUCache(32), key=lambda joint, alpha: (joint.key, alpha), condition=threading.Condition())
+@cached(
+    LRUCache(2**24, lambda held: len(held[0]) + 2**10),
+    key=lambda joint, alpha: (joint.key, alpha),
+    condition=threading.Condition(),
+)
 def shift(joint: JointNull, alpha: float) -> tuple[Floats, InUnits, Steps | None]:
     """The residual deviations and a; if those are all equal, the critical values of plain p."""
     deviations = np.sqrt(residual_variances(joint.root))

@@ -89,9 +89,9 @@ def test_a_tie_is_no_violation():
         ({"m": 1}, "m = 1"),
         ({"m": 10**7}, "factors"),
         ({"m": 500, "factors": 2}, "blocks"),
-        ({"m": 9, "conjecture": "simes"}, "proved for one factor"),
-        ({"m": 9, "factors": 2, "smallest": True}, "exact"),
-        ({"m": 9, "procedure": "holm"}, "step-up"),
+        ({"m": 9, "conjecture": "simes", "factors": 1}, "proved for one factor"),
+        ({"m": 9, "factors": 2, "smallest": True}, "excludes factors"),
+        ({"m": 9, "procedure": "maxt"}, "resamples"),
         ({"m": 9, "seconds": 0}, "seconds"),
     ],
 )

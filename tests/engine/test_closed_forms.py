@@ -8,6 +8,7 @@ from scipy import stats
 from mcflow import Sweep
 from mcflow.metrics.sums import estimate
 from mcflow.models.gaussian import Gaussian
+from mcflow.procedures.resampling import MaxT
 from mcflow.randomness import Block
 from mcflow.sweep.simulate import Work, simulate
 from tests.helpers import assert_within, spec
@@ -75,7 +76,8 @@ def test_standard_errors_match_the_spread_over_seeds():
     """With random signs, ratios, and null draws that replicates share."""
     model = {"m": 40, "pi0": 0.5, "signs": "random", "placement": "random"}
     metrics = {"pfdr": True, "mfdr": True, "baseline": "sidak"}
-    keys = spec(model, procedures=["bh", "maxt_oracle_stepdown"], resamples=39, metrics=metrics)
+    pooled = MaxT("pooled", "oracle", stepdown=True)
+    keys = spec(model, procedures=["bh", pooled], resamples=39, metrics=metrics)
     work, seeds = (
         Work(np.arange(1), np.arange(2), np.zeros((1, 2), int), np.full((1, 2), 1000)),
         300,

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 
 import mcflow
 from mcflow.metrics.sums import merge
+from mcflow.procedures.resampling import MaxT
 from mcflow.runner.plan import Plan
 from mcflow.sweep.simulate import Work, simulate
 from tests.helpers import assert_same_numbers, spec
@@ -47,7 +48,9 @@ def test_another_seed_gives_other_numbers(run_sweep):
 @given(seed=st.integers(0, 10**6), done=st.integers(0, 1300))
 def test_any_cutting_and_any_order_of_arrival_give_the_same_sums(seed, done):
     model = {"m": 1100, "effect": [1, 2], "signs": "random"}
-    sweep = mcflow.Sweep.load(spec(model, procedures=["bh", "maxt_oracle"], resamples=9))
+    sweep = mcflow.Sweep.load(
+        spec(model, procedures=["bh", MaxT("pooled", "oracle", stepdown=False)], resamples=9)
+    )
     rng, zero, due = np.random.default_rng(seed), np.zeros((2, 2), int), np.full((2, 2), 1301)
 
     def in_one_task(stops):

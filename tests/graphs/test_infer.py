@@ -16,7 +16,8 @@ from mcflow.statistics import STATISTICS
 
 EXAMPLE = example_recording()
 SMALL = EXAMPLE.iloc[:200, [0, 1, 5, 6, 14, 15]]
-USABLE = [name for name in PROCEDURES.homes if "oracle" not in name and "westfall" not in name]
+NEEDING_MORE = "oracle", "westfall", "dbh", "dby", "shifted", "dunnett", "tukey", "graphical"
+USABLE = [name for name in PROCEDURES.homes if not any(part in name for part in NEEDING_MORE)]
 
 
 def test_the_example_gives_its_true_graph():

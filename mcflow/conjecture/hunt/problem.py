@@ -58,7 +58,9 @@ class Problem(Question):
         if self.factors and (self.held_to.is_fixed or self.within == "many_to_one"):
             raise ValueError("that class fixes Sigma, so it takes no factors")
         if self.smallest and (self.factors or self.held_to.is_fixed):
-            raise ValueError("smallest excludes factors, and a Sigma that is fixed")
+            raise ValueError(
+                "smallest chooses its own models, so it excludes factors and a fixed Sigma"
+            )
         if self.factors is None and self.blocks is not None:
             raise ValueError("blocks need factors")
         if self.factors and self.blocks is None and self.m > MOST_DENSE:

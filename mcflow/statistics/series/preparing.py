@@ -58,7 +58,9 @@ class Preparation:
         basis = basis_of(np.hstack([known, shapes])) if shapes.size else known
         whiten &= not self._is_broken
         if self._has_stop_band:
-            return self._filtered(with_gain(pass_band_gain(self._cosines, whiten)), basis, unknown)
+            return self._filtered(
+                with_gain(pass_band_gain(self._cosines, whiten, partial)), basis, unknown
+            )
         # Whitening blows up what unknown confounds left in the weak frequencies. A regression on
         # the other regions does that anyway, and its scatter shows how far.
         if not whiten or (unknown.most and not partial):

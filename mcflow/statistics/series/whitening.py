@@ -24,6 +24,8 @@ _STOPPED_SHARE = 0.1
 """Series were filtered if this share of frequencies has under `_STOPPED` of the usual power."""
 _LEVELLED = 0.25
 """Weaker bands are not raised in full: past a sharp cutoff, much of what they hold is a leak."""
+_LEVELLED_FOR_PARTIAL = 0.05
+"""A regression on the other regions takes most of that leak, and needs every row it can get."""
 _PASSED = 0.02
 """Weaker bands hold what leaks from the ends of a recording, which has one shape in all regions."""
 
@@ -37,13 +39,14 @@ def has_stop_band(power: Floats) -> bool:
     return bool(np.mean(power < _STOPPED * usual_power(power)) > _STOPPED_SHARE)
 
 
-def pass_band_gain(cosines: Floats, flatten: bool) -> Floats:
+def pass_band_gain(cosines: Floats, flatten: bool, partial: bool = False) -> Floats:
     """For each cosine row: 0 where a filter has emptied it, and else 1 or what levels it."""
     edges = band_edges(band_starts(cosines[None])[0])
     sizes = np.diff(edges)
     power = (np.add.reduceat(np.mean(cosines**2, axis=1), edges[:-1]) / sizes).repeat(sizes)
     usual = usual_power(power)
-    return (power > _PASSED * usual) * np.maximum(power, _LEVELLED * usual) ** (-0.5 * flatten)
+    least = usual * (_LEVELLED_FOR_PARTIAL if partial else _LEVELLED)
+    return (power > _PASSED * usual) * np.maximum(power, least) ** (-0.5 * flatten)
 
 
 def with_gain(gain: Floats) -> Filter:
