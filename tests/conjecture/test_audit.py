@@ -119,9 +119,9 @@ def test_the_simes_search_steps_round_the_ties():
 
 
 def test_signals_that_follow_the_mean():
-    model = following_the_mean(FactorBlocks(blocks=[(9, 0, 0.5), (2, 4, -1)]).groups, 1.0)
+    model = following_the_mean(FactorBlocks(blocks=[(9, 0, 0.5), (2, 4, -1)]).groups)
     sigma, mean = model.root().matrix(), np.r_[np.ones(9), 0, 0]
-    assert sigma[0, -1] == pytest.approx(-0.5)
+    assert sigma[0, 1] == pytest.approx(0.25)
     assert mean @ sigma[-1] / np.sqrt(mean @ sigma @ mean) == pytest.approx(-1)
 
 

@@ -12,6 +12,7 @@ from mcflow.conjecture.hunt.estimates import even_ratio
 from mcflow.contracts import Rule
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.procedures import build
+from tests.helpers import ROOT
 
 BLOCKS = {
     "noisy": [(7, 0, 0.6), (4, 2.5, -0.8)],
@@ -150,3 +151,10 @@ def test_a_certificate_lists_the_critical_values_of_our_own_rule():
         mcflow.certify([(5, 0, 0.3)], procedure="bky")
     with pytest.raises(InputError, match="no certificate"):
         mcflow.certify([(2, 0, 0.3)], procedure="hommel")
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("workflows/*/certificates/*_m_*.json")), ids=lambda path: path.stem
+)
+def test_the_certificates_of_the_atlas(path):
+    assert mcflow.verify(path).verdict == "proved"

@@ -19,22 +19,19 @@ from mcflow.randomness import stream
 
 log = logging.getLogger(__name__)
 
-MOST_TESTS = 1000
-_TRIAL, _CONFIRMING = 2**20, 2**24
-_STRETCHES = np.array([0.97, 1.03, 1.09])
+MOST_TESTS, _TRIES = 1000, 3
+_WORK = 10**12
+"""Replicates times m^2, for one estimate: about a minute."""
 
 
-def following_the_mean(groups: Groups, stretch: float) -> Groups:
-    """From one block of nulls and signals of pure factor. The nulls' own noise now sums to 0."""
-    n, shared = groups.m0, min(abs(groups.loadings[0, 0]) * stretch, 0.999999)
-    own = (np.eye(n) - 1 / n) * math.sqrt((1 - shared**2) * n / (n - 1))
-    signals, sign = ~groups.is_null, np.sign(groups.loadings[0, 0])
-    loadings = np.block(
-        [
-            [np.full((n, 1), sign * shared), own],
-            [groups.loadings[signals], np.zeros((signals.sum(), n))],
-        ]
-    )
+def following_the_mean(groups: Groups) -> Groups:
+    """From one block of nulls and signals of pure factor. The nulls keep their correlation, and
+    the factor becomes their standardised mean."""
+    n, loading, signals = groups.m0, groups.loadings[0, 0], ~groups.is_null
+    shared = math.copysign(math.sqrt(loading**2 + (1 - loading**2) / n), loading)
+    own = (np.eye(n) - 1 / n) * math.sqrt(1 - loading**2)
+    of_signals = [groups.loadings[signals], np.zeros((signals.sum(), n))]
+    loadings = np.block([[np.full((n, 1), shared), own], of_signals])
     means = np.r_[np.zeros(n), groups.means[signals]]
     sizes = np.r_[np.ones(n, np.int64), groups.sizes[signals]]
     return Groups(sizes, means, loadings * (1 - 1e-15), means == 0, groups.law)
@@ -42,30 +39,22 @@ def following_the_mean(groups: Groups, stretch: float) -> Groups:
 
 def smaller(problem: Problem, best: Peak) -> Peak:
     """A violation with fewer tests, confirmed on fresh numbers; or `best`, if none is."""
-    rng, groups = stream(problem.seed, "dense"), best.groups
-    if groups.m > MOST_TESTS or groups.is_null.sum() > 1 or groups.m0 < 2:
+    rng, groups, found = stream(problem.seed, "dense"), best.groups, best
+    if groups.m > MOST_TESTS or groups.is_null.sum() > 1 or groups.spreads[~groups.is_null].any():
         return best
-    climber, seeds = ExactClimber(problem, rng, lambda: True), rng.integers(2**62, size=9).tolist()
-    trials = [
-        estimate_ratio(following_the_mean(groups, stretch), problem.rule, _TRIAL, seeds[0])[0]
-        for stretch in _STRETCHES
-    ]
-    fine = np.linspace(_STRETCHES[0], _STRETCHES[-1], 25)
-    stretch = fine[np.polyval(np.polyfit(_STRETCHES, trials, 2), fine).argmax()]
-    model = following_the_mean(groups, stretch)
-    ratio, se = estimate_ratio(model, problem.rule, _CONFIRMING // 4, seeds[1])
-    for seed in seeds[2:5]:
-        m = math.ceil(min(break_even(model, ratio - (STANDARD_ERRORS + 1) * se / 2), best.groups.m))
-        if m >= best.groups.m:
+    climber, signals = ExactClimber(problem, rng, lambda: True), groups.m - groups.m0
+    m, replicates = groups.m - max(groups.m // 25, 1), min(_WORK // groups.m**2, 2**27)
+    for _ in range(_TRIES):
+        if not signals + 2 <= m < found.groups.m:
             break
-        sizes = np.where(groups.is_null, m - (groups.m - groups.m0), groups.sizes)
-        groups = space.tidied(climber.polish(replace(groups, sizes=sizes), gain, 0.02))
-        if groups.m != m or groups.m0 < 2:
-            break
-        model = following_the_mean(groups, stretch)
-        peak = Peak(model, *estimate_ratio(model, problem.rule, _CONFIRMING, seed), False)
+        sizes = np.where(groups.is_null, m - signals, groups.sizes)
+        polished = climber.polish(replace(groups, sizes=sizes), gain, 0.02)
+        model, seed = following_the_mean(space.tidied(polished)), int(rng.integers(2**62))
+        peak = Peak(model, *estimate_ratio(model, problem.rule, replicates, seed), False)
         log.info("Following the mean: ratio = %.6f +- %.0e at m = %d", peak.ratio, peak.error, m)
-        if peak.violates:
-            return peak
-        ratio, se = peak.ratio, 2 * peak.error
-    return best
+        found, safe = (
+            peak if peak.violates else found,
+            peak.ratio - (STANDARD_ERRORS + 1) * peak.error,
+        )
+        m = math.ceil(min(break_even(model, safe), found.groups.m))
+    return found
