@@ -84,7 +84,7 @@ def tail():
 
 
 def certificates():
-    for path in sorted(CERTIFICATES.glob("*.json")):
+    for path in sorted(CERTIFICATES.glob("alpha_*.json")):
         print(f"verify {path.name}: {best_time(partial(mcflow.verify, path), 1):.1f} s", flush=True)
 
 

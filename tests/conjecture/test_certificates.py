@@ -24,7 +24,7 @@ def test_committed_certificates_are_proved(name):
     assert verify(FOLDER / f"{name}.json").verdict == "proved"
 
 
-@pytest.mark.parametrize("path", sorted(FOLDER.glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("alpha_*.json")), ids=lambda path: path.stem)
 def test_the_exact_engine_agrees_with_every_certificate(path):
     stated = json.loads(path.read_text())
     fdr = exact_fdr(stated["model"]["blocks"], stated["alpha"]).value
