@@ -24,7 +24,7 @@ from mcflow.store.journal import probe_rows
 from mcflow.store.location import Location
 from mcflow.store.manifest import Manifest
 from mcflow.sweep import Sweep
-from mcflow.sweep.identity import Identities, Identity, definitions
+from mcflow.sweep.identity import Identities, Identity, definitions, has_exact_oracle
 from mcflow.sweep.probe import STAGES, Probe, ratio_to_level, unseen
 from mcflow.sweep.simulate import Work, simulate
 
@@ -44,7 +44,7 @@ def upgraded(old: Manifest, sweep: Sweep, identities: Identities) -> Manifest:
     listed = old["method_axes"].get("procedure", {}).get("labels", ())
     for axis, label, value in definitions(sweep):
         is_unrecorded = axis == "procedure" and label not in listed and is_plugin_name(label)
-        if _has_gained_a_stop(axis, value):
+        if axis == "procedure" and (_has_gained_a_stop(value) or has_exact_oracle(sweep, value)):
             continue
         if is_unrecorded or _digest(value) == digests.get(axis, {}).get(label):
             theirs.setdefault(axis, {})[label] = identities[axis][label]
@@ -122,9 +122,8 @@ def carry_on(sums: Floats, sweep: Sweep) -> None:
         sums[point, ..., SAMPLER] = begun[point] * np.array(codes)[:, None]
 
 
-def _has_gained_a_stop(axis: str, entry: Any) -> bool:
-    is_adaptive = axis == "procedure" and PROCEDURES.name(entry) == "adaptive_bh"
-    return is_adaptive and PROCEDURES.build(entry)[0].first_stage
+def _has_gained_a_stop(entry: Any) -> bool:
+    return PROCEDURES.name(entry) == "adaptive_bh" and PROCEDURES.build(entry)[0].first_stage
 
 
 def read_probe(

@@ -76,17 +76,20 @@ def identity_of(axis: str, value: Any) -> Identity:
     return identity
 
 
+def has_exact_oracle(sweep: Sweep, entry: Any) -> bool:
+    """Older stores have the same name for a comparison with `resamples` draws."""
+    return "limit" in procedures.build(entry).needs and "joint" in sweep.grid.model_class.null_draws
+
+
 def identify(sweep: Sweep, models: Iterable[Model] | None = None) -> Identities:
     """Plug-ins are witnessed on `models`: by default, on those that stand for the whole grid."""
     found: Identities = {}
     for axis, label, value in definitions(sweep):
         found.setdefault(axis, {})[label] = identity = identity_of(axis, value)
         if axis == "procedure":
-            procedure = procedures.build(value)
-            if stated := procedure.guarantee:
+            if stated := procedures.build(value).guarantee:
                 identity["controls"] = [stated.rate, *(stated.at or ())]
-            if "limit" in procedure.needs and "joint" in sweep.grid.model_class.null_draws:
-                # Older stores have the same name for a comparison with `resamples` draws.
+            if has_exact_oracle(sweep, value):
                 identity["digest"] = fingerprint([identity["digest"], "exact"])
     if any("code" in identity for labels in found.values() for identity in labels.values()):
         try:

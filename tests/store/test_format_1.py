@@ -182,7 +182,13 @@ def test_a_searchs_journal_carries_on(take):
 
 
 @pytest.mark.parametrize(
-    ("name", "label"), [("one_sided", "gaussian"), ("scaled", "gaussian"), ("lowest_slope", "lsl")]
+    ("name", "label"),
+    [
+        ("one_sided", "gaussian"),
+        ("scaled", "gaussian"),
+        ("lowest_slope", "lsl"),
+        ("oracle", "maxt_oracle"),
+    ],
 )
 def test_a_cell_whose_meaning_has_changed_opens_and_is_not_continued(tmp_path, client, name, label):
     shutil.unpack_archive(ARCHIVE.with_name("release_meanings.zip"), tmp_path)
