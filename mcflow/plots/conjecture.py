@@ -67,7 +67,8 @@ def worst_case(found: Any, figure: Figure | None = None) -> Any:
         look = style(kind, kinds, linestyle="", markersize=5)
         middle.plot(places[is_shown], groups.means[block][is_shown], label=kinds[kind], **look)
     middle.set(title="Means", xlabel=label, xlim=edges[:2])
-    middle.legend(frameon=False)
+    middle.set_ylim(min(groups.means.min(), 0) - 0.5, groups.means.max() + 2)
+    middle.legend(frameon=False, loc="upper left", ncols=2)
     for axis in left.xaxis, left.yaxis, middle.xaxis:
         axis.set_major_locator(MaxNLocator(6, integer=True))
     x, ratio, margin = profile.index, profile["ratio"], 1.96 * profile["se"]

@@ -55,14 +55,12 @@ class Search:
         ends = []
         for side, limit in (1, self.span.least), (-1, self.span.most):
             errors = side * Z * (1 if rises else -1)
-            bracket = self._bracket(value, 1.02, replicates, errors, -side)
-            ends.append(
-                self._root(*bracket, replicates, errors)
-                if bracket
-                else min(value, limit)
-                if side > 0
-                else math.inf
-            )
+            if side < 0 and ((self._gap(value, replicates, errors) or 0) > 0) == rises:
+                ends.append(value)  # a whole number can pass the target by more than the error
+            elif bracket := self._bracket(value, 1.02, replicates, errors, -side):
+                ends.append(self._root(*bracket, replicates, errors))
+            else:
+                ends.append(min(value, limit) if side > 0 else math.inf)
         return Found(value, ends[0], ends[1])
 
     def _unmet(self, replicates: int) -> Found:

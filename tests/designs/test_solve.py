@@ -128,3 +128,10 @@ def test_the_least_n_may_be_enough():
 def test_refusals(unknown, target, message):
     with pytest.raises(InputError, match=message):
         mcflow.solve({"model": TRIAL}, unknown, **target)
+
+
+def test_an_n_that_is_clearly_enough_is_its_own_upper_limit():
+    """The powers of 3 and 4 observations are 0.738 and 0.851."""
+    model = {"kind": "design", "design": "one_sample", "variance": "known", "mean": [1.5]}
+    solved = mcflow.solve({"model": model}, "n", power=0.8, workers=1)
+    assert [solved[name].item() for name in ("lower", "value", "upper")] == [4, 4, 4]
