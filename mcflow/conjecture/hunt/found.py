@@ -46,8 +46,9 @@ class Found:
 
     @property
     def headline(self) -> str:
+        ratio = round(self.ratio, 7 if self.exact else 5)
         return (
-            f"{self.rate.upper()} / alpha = {self.ratio:.{7 if self.exact else 5}f} +- {self.error:.0e}"
+            f"{self.rate.upper()} / alpha = {ratio} +- {self.error:.0e}"
             f" ({'exact' if self.exact else 'estimated'}) at m = {self.m}:"
             f" {'a violation' if self.violates else 'no violation'}"
         )
