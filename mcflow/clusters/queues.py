@@ -5,12 +5,12 @@ import re
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import dask
 import platformdirs
 from distributed import Client
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, model_validator
 
 from mcflow.clusters.base import LOOPBACK, NEWS, Deployment, Seconds, optional
 from mcflow.clusters.keeper import Keeper, Listing
@@ -19,6 +19,7 @@ from mcflow.errors import InputError
 from mcflow.inputs.record import Count
 
 _PATHS = "python", "local_directory", "log_directory", "shared_temp_directory"
+_OURS = {"security", "protocol", "n_workers"}
 _WORDS = "queue", "account", "project", "job_name", "name", "walltime", "interface"
 
 
@@ -36,6 +37,12 @@ class JobQueue(Deployment):
     processes: Count | None = Field(default=None, le=4096)
     scheduler_options: dict[str, Any] = Field(default_factory=dict)
     worker_extra_args: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _leaves_ours_alone(self) -> Self:
+        for key in _OURS & {*(self.model_extra or ()), *self.scheduler_options}:
+            raise ValueError(f"'{key}' cannot be set: mcflow runs `workers` jobs, always with TLS")
+        return self
 
     def start(self, stack: ExitStack) -> Client:
         cluster, logs = self._cluster()
@@ -95,18 +102,8 @@ class JobQueue(Deployment):
             key.replace("-", "_"): value
             for key, value in (of_site("scheduler-options") or {}).items()
         }
+        sites = {key: value for key, value in sites.items() if key not in _OURS}
         options["scheduler_options"] = sites | self.scheduler_options
-        for key in {*options, *options["scheduler_options"]} & {
-            "security",
-            "protocol",
-            "n_workers",
-        }:
-            if key in sites:
-                del options["scheduler_options"][key]
-            else:
-                raise InputError(
-                    f"'{key}' cannot be set: mcflow runs `workers` jobs, always with TLS"
-                )
         given = *(of_site("worker-extra-args") or ()), *self.worker_extra_args
         options["worker_extra_args"] = [
             "--no-dashboard",

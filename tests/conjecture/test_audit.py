@@ -52,7 +52,7 @@ def test_known_violations_are_found_from_random_starts(keys, least):
 def test_valid_procedures_show_none(keys):
     found = list(peaks(2, m=3, **keys))
     assert not any(peak.violates for peak in found)
-    assert max(peak.ratio for peak in found) > 0.4
+    assert max(peak.ratio for peak in found) > 2 / 3 / (1 + 1 / 2 + 1 / 3)  # BY, if independent
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from mcflow.conjecture.exact import exact_fdr
-from mcflow.conjecture.hunt.search import _History, _Start
+from mcflow.conjecture.hunt.search import Start, _History
 from tests.helpers import cli
 
 WORKFLOWS = Path(__file__).parents[2] / "workflows" / "conjecture"
@@ -29,7 +29,7 @@ def test_what_search_finds_is_accepted_by_the_other_commands(mcflow, monkeypatch
     # A clock decides how many starts finish, so one start is given all the time that it needs.
     monkeypatch.setattr(_History, "next_start", lambda self: starts.pop() if starts else None)
     monkeypatch.setattr(_History, "add", lambda self, start, peak: vars(self).update(best=peak))
-    starts = [_Start(0, None, 1e6, 1e6)]
+    starts = [Start(0, None, 1e6, 1e6)]
     found = mcflow("search --m 120 --alpha 1e-4 --workers 2 -o found.toml --json")
     ratio = json.loads(found.stdout)["ratio"]
     assert ratio > 1.001

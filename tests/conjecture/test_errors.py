@@ -48,7 +48,7 @@ def by_brute_force(blocks, alpha):
     centres = groups.means[order] + z[:, None] * groups.loadings[order, 0]
     axes = max(1, int((groups.spreads > 0).sum()))
     described = groups.sizes[order], groups.spreads[order], groups.is_null[order], axes
-    given = conditional_rates(centres, np.full(z.size, 1e-22), *described, cutoffs, True)
+    given = conditional_rates(centres, np.full(z.size, 1e-22), *described, cutoffs, True, False)
     return (halves * weights).ravel() * np.exp(-z * z / 2) @ given[:, :2] / np.sqrt(2 * np.pi)
 
 

@@ -131,7 +131,7 @@ def test_the_limit_for_independent_nulls(signals):
         ([(20 * n, *rest) for n, *rest in PUBLISHED], {}, "mcflow run"),
         ([(1, 1 + i / 10, 0.5) for i in range(60)], {}, "too large"),
         ([(3, 0, (0.3, 0.2))], {}, "one factor"),
-        ([(3, 0, 0.3)], {"procedure": "holm"}, "step-up"),
+        ([(3, 0, 0.3)], {"procedure": "hommel"}, "not stepwise"),
         ([(3, 0, 1.2)], {}, "loading"),
         ([(0, 0, 0.2)], {}, "size"),
         ([(3, 0)], {}, "size, mean, loading"),

@@ -129,9 +129,12 @@ def test_a_replicate_depends_on_neither_the_count_nor_the_other_procedures(keys)
 def test_only_oracle_draws_are_shared_between_replicates():
     model = CorrelationModel(**CHAIN | {"n": 3000})
     nulls = model.sample(Block(1, 0, 32, 64)).evidence.nulls
-    for name in ["maxt", "maxt_oracle", "romano_wolf"]:
-        procedure = build(name)
-        (null,) = (nulls[needed] for needed in procedure.needs)
+    for name, kind in (
+        ("maxt", "estimated"),
+        ("maxt_oracle", "oracle"),
+        ("romano_wolf", "bootstrap"),
+    ):
+        null = nulls[kind]
         assert outcomes(model, [name], 32).runs == [null.run]
         draws = [naive.all_draws(null, pool).ravel() for pool in range(32 // null.run)]
         assert np.abs(upper(np.corrcoef(draws))).max() < 0.12

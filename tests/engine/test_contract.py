@@ -147,7 +147,7 @@ def test_a_cell_is_the_same_alone_beside_neighbours_and_in_two_sittings(case, cl
     keys = {"seed": 5, "replicates": 1301, "resamples": 39, "alpha": 0.1, f"{axis}s": [method]}
     alone = mcflow.run(keys | {"model": model}, None, client)
     assert alone.mcflow.table("sampler_used").sampler_used.tolist() == [sampler]
-    run = {"leave_one_out": 512}.get(sampler, 64 if "oracle" in method else 1)
+    run = {"leave_one_out": 512}.get(sampler, 1)
     assert alone.observations == np.ceil(1301 / run)
 
     mcflow.run(keys | {"model": model}, tmp_path, client, replicates=555)

@@ -122,7 +122,7 @@ def integral_for(groups: Groups, rule: Rule, tolerance: float) -> Integral:
         independent_fdr = min((levels / np.arange(1, m + 1)).max() * m0, m0 * rule.alpha, 1)
         scales = np.array([independent_fdr, min(levels[-1] * m0, 1), m1])
         table, tolerances = (
-            cutoffs(steps, rule.alpha, m, law)[1:],
+            cutoffs(steps, rule.alpha, m, law)[1:].clip(-1e100),
             np.maximum(tolerance * scales, 1e-250),
         )
         integral = FactorIntegral(groups, table, tolerances, order, steps.direction == "down")
