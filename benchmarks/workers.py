@@ -28,16 +28,18 @@ from mcflow.models.base import Model, Sample
 from mcflow.runner.plan import Plan
 
 WORKERS_A_PROCESS = 50
-BLOCK_SECONDS = 0.25
+BLOCKS_A_SECOND = 800
+"""Over all workers. A block costs some real time too, on the few cores that they share."""
 SWEEP_SECONDS = 120
 
 
 class Sleeping(Model):
     effect: int
+    seconds: float
     block_size: ClassVar[int] = 1
 
     def sample(self, block):
-        time.sleep(BLOCK_SECONDS)
+        time.sleep(self.seconds)
         return Sample(Evidence.from_p_values(np.full((block.replicates, 1), 0.5)), np.ones(1, bool))
 
 
@@ -74,10 +76,14 @@ def measure(workers, stack, folder):
         process.start()
         stack.callback(process.kill)
     client.wait_for_workers(workers)
-    model = {"kind": "benchmarks.workers:Sleeping", "effect": [1]}
+    model = {
+        "kind": "benchmarks.workers:Sleeping",
+        "effect": [1],
+        "seconds": workers / BLOCKS_A_SECOND,
+    }
     spec = {"procedures": ["bh", "by", "holm"], "alpha": [0.05, 0.1], "model": model}
     mcflow.run(spec, None, client, replicates=2 * workers)  # every process loads its kernels
-    replicates, finish, tasks = round(workers * SWEEP_SECONDS / BLOCK_SECONDS), Plan.finish, []
+    replicates, finish, tasks = SWEEP_SECONDS * BLOCKS_A_SECOND, Plan.finish, []
     stack.enter_context(patch.object(Plan, "finish", lambda *a: tasks.append(1) or finish(*a)))
 
     def clocks():
