@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeVar, cast
 
 import numpy as np
-from scipy import special
+import scipy  # it loads `special` on first use
 
 from mcflow.arrays import Floats
 from mcflow.errors import InputError
@@ -35,10 +35,10 @@ class Normal:
     df: ClassVar[float] = math.inf
 
     def p_value(self, score: Floats) -> Floats:
-        return special.ndtr(-score) * (1 + self.two_sided)
+        return scipy.special.ndtr(-score) * (1 + self.two_sided)
 
     def score(self, p_value: Floats) -> Floats:
-        return -special.ndtri(p_value / (1 + self.two_sided))
+        return -scipy.special.ndtri(p_value / (1 + self.two_sided))
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,11 @@ class Student:
     two_sided: bool = True
 
     def p_value(self, score: Floats) -> Floats:
-        return special.stdtr(self.df, -score) * (1 + self.two_sided)
+        return scipy.special.stdtr(self.df, -score) * (1 + self.two_sided)
 
     def score(self, p_value: Floats) -> Floats:
         tail = p_value / (1 + self.two_sided)
-        return np.where(tail > 0, -special.stdtrit(self.df, tail), np.inf)
+        return np.where(tail > 0, -scipy.special.stdtrit(self.df, tail), np.inf)
 
 
 def null_law(df: float | None, sided: str) -> Normal | Student:
@@ -112,7 +112,9 @@ class Evidence:
 
     @classmethod
     def from_p_values(cls, p: Floats) -> "Evidence":
-        return cls(-p, NegatedP())
+        evidence = cls(-p, NegatedP())
+        evidence.p = p.copy()
+        return evidence
 
     def own(self, name: str) -> Floats:
         """`p` or `statistics`, as an array that the caller may write to."""

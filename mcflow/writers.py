@@ -1,7 +1,5 @@
 """Tables as files, in which users' text stays text: a spreadsheet would run `=A1` as a formula."""
 
-import csv
-import io
 import re
 import sys
 from collections.abc import Iterable
@@ -10,19 +8,21 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from mcflow.errors import InputError
 from mcflow.inputs.paths import open_bytes
 
 MOST_SHEET_ROWS = 2**20 - 1
-_FORMULA = r"(?='*\s*(?:[=@]|[+-](?![\d.,]*(?:[eE][+-]?\d+)?(?:[Ii]nf|nan|-)?(?:\0|$))))"
+_SIGNED = r"[\d.,]*(?:[eE][+-]?\d+)?(?:[Ii]nf|nan|-)?$"
+_FORMULA = rf"(?='*\s*(?:[=@]|[+-](?!{_SIGNED})))"
 _UNGUARDED, _GUARD = re.compile(f"^{_FORMULA}"), re.compile(f"^'{_FORMULA}")
-_ANY_UNGUARDED = re.compile(f"\0{_FORMULA}")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def _guard(cell: str, as_typed: bool) -> str:
-    cell = cell.replace("\r", " ")  # the csv module would not quote it, and it would start a row
+    cell = cell.replace("\r", " ")  # a reader would take it for the end of a row
     return f"'{cell}" if _UNGUARDED.match(cell) and not (as_typed and cell[0] == "'") else cell
 
 
@@ -43,29 +43,60 @@ def to_csv(
 ) -> str:
     """The columns, without the index. Text that looks like a formula gets a leading apostrophe,
     unless it is `as_typed` in a file and has one already."""
-    columns, is_plain = [], frame.shape[1] > 1
-    for name, values in frame.items():
-        cells = [str(name)] * header + _as_text(values)
-        joined = "\0" + "\0".join(cells)
-        if "\r" in joined or _ANY_UNGUARDED.search(joined):
-            cells = [_guard(cell, as_typed) for cell in cells]
-        is_plain &= not any(mark in joined for mark in (separator, '"', "\n"))
-        columns.append(cells)
-    if is_plain:  # several times faster
-        return "\n".join([*map(separator.join, zip(*columns, strict=True)), ""])
-    writer = csv.writer(text := io.StringIO(), delimiter=separator, lineterminator="\n")
-    writer.writerows(zip(*columns, strict=True))
-    return text.getvalue()
+    return _csv(frame, separator, header, as_typed).decode()
 
 
-def _as_text(values: pd.Series) -> list[str]:
-    cells = values.tolist()
-    if (
-        values.dtype.kind == "O"
-        and pd.api.types.infer_dtype(values.to_numpy(), skipna=False) == "string"
-    ):
-        return cells
-    return ["" if cell is None or cell is pd.NA or cell != cell else str(cell) for cell in cells]
+def _csv(frame: pd.DataFrame, separator: str, header: bool, as_typed: bool) -> bytes:
+    def cells(values: pd.Series) -> pa.Array:
+        if values.dtype in (bool, int, float):
+            text = _of_numbers(pa.array(values))
+        else:
+            text = _quoted(_guarded(_as_text(values), as_typed), separator)
+        return text if frame.shape[1] > 1 else pc.replace_substring_regex(text, "^$", '""')
+
+    top = separator.join(cells(pd.Series(map(str, frame.columns), dtype="str")).to_pylist())
+    rows = pc.binary_join_element_wise(*(cells(values) for _, values in frame.items()), separator)
+    return f"{top}\n".encode() * header + _bytes_of(pc.binary_join_element_wise(rows, "", "\n"))
+
+
+def _of_numbers(values: pa.Array) -> pa.Array:
+    if pa.types.is_boolean(values.type):
+        return pc.if_else(values, "True", "False")
+    text = values.cast("string")
+    if pa.types.is_floating(values.type):  # a whole one must read back as a float
+        is_whole = pc.utf8_is_decimal(pc.utf8_ltrim(text, "-"))
+        text = pc.binary_join_element_wise(text, pc.if_else(is_whole, ".0", ""), "")
+    return text.fill_null("")
+
+
+def _as_text(values: pd.Series) -> pa.Array:
+    text = pa.array(values.astype(object).astype("str") if values.dtype != "str" else values)
+    text = text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
+    return text.cast("string").fill_null("")
+
+
+def _guarded(text: pa.Array, as_typed: bool) -> pa.Array:
+    """Arrow's patterns cannot look ahead, so they only find the cells that Python must judge."""
+    is_odd = pc.match_substring_regex(text, r"^[^\pL\pN]")
+    is_odd = pc.and_not(is_odd, pc.match_substring_regex(text, f"^[+-]{_SIGNED}"))
+    if b"\r" in _bytes_of(text):
+        is_odd = pc.or_(is_odd, pc.match_substring(text, "\r"))
+    guarded = [_guard(cell, as_typed) for cell in text.filter(is_odd).to_pylist()]
+    return pc.replace_with_mask(text, is_odd, pa.array(guarded, "string")) if guarded else text
+
+
+def _quoted(text: pa.Array, separator: str) -> pa.Array:
+    marks, content = f'{separator}"\n', _bytes_of(text)
+    if not any(mark in content for mark in marks.encode()):
+        return text
+    within = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(text, f"[{marks}]"), within, text)
+
+
+def _bytes_of(text: pa.Array) -> bytes:
+    """All the cells, end to end."""
+    whole = pa.ListArray.from_arrays([0, len(text)], text)
+    return pc.binary_join(whole, "")[0].as_buffer().to_pybytes()
 
 
 def write_table(parts: Iterable[pd.DataFrame], path: Path | None, as_typed: bool = False) -> None:
@@ -84,7 +115,7 @@ def write_table(parts: Iterable[pd.DataFrame], path: Path | None, as_typed: bool
         separator = "\t" if {".tsv", ".tab"} & {*suffixes[-2:]} else ","
         with open_bytes(path, "w") if path else nullcontext(sys.stdout.buffer) as file:
             for place, part in enumerate(parts):
-                file.write(to_csv(part, separator, not place, as_typed).encode())
+                file.write(_csv(part, separator, not place, as_typed))
 
 
 def _typed(table: pd.DataFrame) -> pd.DataFrame:

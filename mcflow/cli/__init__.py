@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Commands import what they need when they run."""
 
+import gc
 import logging
 import os
 import pkgutil
@@ -25,6 +26,7 @@ class _Commands(click.Group):
                 sys.stdout.flush()
                 sys.stderr.flush()
                 os._exit(int(stop.code or 0))
+            gc.freeze()  # or Python spends a tenth of a second tidying up what is about to go
             raise
 
     def invoke(self, context: click.Context) -> Any:

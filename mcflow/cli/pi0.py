@@ -58,6 +58,7 @@ def pi0(
     as_json: bool,
 ) -> None:
     """Estimate the share of true nulls from a file of p-values."""
+    from mcflow.kernels import only_once
     from mcflow.pi0 import ESTIMATORS
     from mcflow.pi0.estimate import PValueList, with_options
 
@@ -74,7 +75,8 @@ def pi0(
             raise InputError("an estimator needs every p-value; with --total, name none")
         if checked.is_partial:  # the one tail whose count is known
             names, options = ("storey",), {"lambda": min(checked.largest, 0.5)}
-        estimates = [checked.estimate(with_options(name, options)) for name in names]
+        with only_once(checked.batch.n):
+            estimates = [checked.estimate(with_options(name, options)) for name in names]
         for doubt in dict.fromkeys(doubt for estimate in estimates for doubt in estimate.warnings):
             log.warning("warning: %s", doubt)
         if target:

@@ -48,9 +48,10 @@ def as_entry(text: str) -> Any:
 def adjusted(tests: "Tests", procedure: object, total: int | None = None) -> tuple[Any, Any]:
     """As floats, and for writing: with text for those that a float cannot hold."""
     from mcflow import adjust
+    from mcflow.kernels import only_once
     from mcflow.procedures.tiny import adjusted_logs
 
-    with warnings.catch_warnings(record=True) as doubts:
+    with warnings.catch_warnings(record=True) as doubts, only_once(total or tests.p.size):
         warnings.simplefilter("always")
         values = adjust(tests.p, procedure, total=total)
         logs = adjusted_logs(lambda p: adjust(p, procedure, total=total), tests.p, *tests.tiny)

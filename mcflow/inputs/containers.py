@@ -14,6 +14,8 @@ ROUNDED_ONE = 1 + 1e-12
 
 def as_floats(given: Any, what: str) -> Floats:
     """With NaN for what is missing."""
+    if type(given) is np.ndarray and given.dtype == float:
+        return given
     try:
         if _is(given, "pandas", "Series") or _is(given, "pandas", "DataFrame"):
             return given.to_numpy(float, na_value=np.nan)
@@ -25,8 +27,8 @@ def as_floats(given: Any, what: str) -> Floats:
 def checked_p_values(p: Any) -> Floats:
     """`p` as floats, with NaN for what is missing; refuses a value outside [0, 1]."""
     values = as_floats(p, "p-values")
-    largest = np.nanmax(values, initial=1)
-    if np.nanmin(values, initial=0) < 0 or largest > ROUNDED_ONE:
+    largest = np.fmax.reduce(values, None, initial=1)
+    if np.fmin.reduce(values, None, initial=0) < 0 or largest > ROUNDED_ONE:
         where = tuple(np.argwhere((values < 0) | (values > ROUNDED_ONE))[0].tolist())
         position = where[0] if len(where) == 1 else where
         raise InputError(f"the p-value at position {position} is {values[where]}, outside [0, 1]")
@@ -40,6 +42,8 @@ def _is(value: Any, module: str, name: str) -> bool:
 
 def like(p: Any, values: np.ndarray) -> Any:
     """`values` in the container, and with the labels, of `p`."""
+    if type(p) is np.ndarray:
+        return values
     if _is(p, "xarray", "DataArray"):
         return p.copy(data=values)
     if _is(p, "pandas", "Series"):

@@ -13,6 +13,7 @@ from numpy import float64, int32
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.kernels.elementary import exp, maximum, minimum, normal_score
 from mcflow.kernels.jit import kernel
+from mcflow.kernels.kinds import DOWN, HOMMEL, SCALED, STOREY, TWO_STAGE
 from mcflow.kernels.lists import (
     END,
     MARKS,
@@ -44,7 +45,6 @@ from mcflow.kernels.vectors import (
     where,
 )
 
-UP, DOWN, SCALED, STOREY, TWO_STAGE, HOMMEL = range(6)
 _CACHED_SCORES = 2**13
 _TIE = 1 + 2.0**-50
 """A p-value on its threshold is rejected, however the threshold was rounded."""

@@ -9,7 +9,9 @@ from mcflow.arrays import Floats, Ints
 from mcflow.contracts import Needs
 from mcflow.evidence import Evidence
 from mcflow.inputs.record import Record
-from mcflow.kernels import kernel
+from mcflow.kernels import light_kernel
+
+_LONG = 2000
 
 
 class PValues:
@@ -34,22 +36,17 @@ class PValues:
         if key not in self._counts:
             counts = self._counts[key] = np.zeros((len(self.values), cuts.size + 1), np.int64)
             if cuts.size == 1:
-                _count_two_bins(self.values, cuts[0], counts)
+                # NumPy counts a whole array several times faster than along an axis.
+                axis = 1 if self.n < _LONG else None
+                rows = [self.values] if axis else self.values
+                counts[:, 1] = np.ravel([np.count_nonzero(row > cuts[0], axis) for row in rows])
+                counts[:, 0] = self.n - counts[:, 1]
             else:
                 _count_bins(self.values, np.concatenate(([-np.inf], cuts, [np.inf])), counts)
         return self._counts[key]
 
 
-@kernel
-def _count_two_bins(p: Floats, cut: float, counts: Ints) -> None:
-    for row in range(p.shape[0]):
-        above = 0
-        for i in range(p.shape[1]):
-            above += p[row, i] > cut
-        counts[row, 0], counts[row, 1] = p.shape[1] - above, above
-
-
-@kernel
+@light_kernel
 def _count_bins(p: Floats, edges: Floats, counts: Ints) -> None:
     bins, one = counts.shape[1], np.uint64(1)
     for row in range(p.shape[0]):

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mcflow.arrays import Floats
-from mcflow.kernels import kernel
+from mcflow.kernels import light_kernel
 from mcflow.pi0.base import Estimator, PValues
 
 
@@ -18,7 +18,7 @@ class LowestSlope(Estimator):
         return _lowest_slopes(p.ascending)
 
 
-@kernel
+@light_kernel
 def _lowest_slopes(ascending: Floats) -> Floats:
     n, estimates = ascending.shape[1], np.empty(len(ascending))
     for row in range(ascending.shape[0]):
@@ -40,7 +40,7 @@ class Grenander(Estimator):
         return _last_heights(p.ascending)
 
 
-@kernel
+@light_kernel
 def _last_heights(ascending: Floats) -> Floats:
     n, estimates = ascending.shape[1], np.empty(len(ascending))
     for row in range(ascending.shape[0]):
@@ -63,7 +63,7 @@ class LongestInterval(Estimator):
         return _longest_pieces(p.ascending)
 
 
-@kernel
+@light_kernel
 def _concave_majorant(ascending: Floats, knots: Floats, ranks: Floats) -> int:
     """Fill in the corners of the least concave majorant of (0, 0), (p_(1), 1), ..., (p_(n), n),
     and return the number of pieces."""
@@ -79,7 +79,7 @@ def _concave_majorant(ascending: Floats, knots: Floats, ranks: Floats) -> int:
     return top
 
 
-@kernel
+@light_kernel
 def _longest_pieces(ascending: Floats) -> Floats:
     n, estimates = ascending.shape[1], np.empty(len(ascending))
     knots, ranks = np.empty(n + 1), np.empty(n + 1)

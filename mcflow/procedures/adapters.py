@@ -16,7 +16,7 @@ from mcflow.evidence import Evidence
 from mcflow.plugins.asking import OF_EVIDENCE, Asking
 from mcflow.plugins.fingerprint import fingerprint
 from mcflow.procedures.guarantees import guarantee_of
-from mcflow.procedures.rules import rejected
+from mcflow.procedures.rejecting import rejected
 from mcflow.procedures.searched import adjusted_by_search
 
 _HOOKS = {"steps_for": "steps_for", "check": "check_setting"}

@@ -12,11 +12,11 @@ from mcflow.contracts import Adaptive, Needs, Steps
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, NullLaw
 from mcflow.inputs.record import Count, Record
-from mcflow.kernels import counting, kernel
+from mcflow.kernels import kinds, light_kernel
 from mcflow.pi0.slopes import LowestSlope
 from mcflow.pi0.tails import FixedTail
 from mcflow.procedures.ranking import on_sorted, rounded_off
-from mcflow.procedures.rules import rejected
+from mcflow.procedures.rejecting import rejected
 from mcflow.procedures.stepwise import bh
 
 
@@ -31,7 +31,7 @@ class ScaledBH:
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
         pi0 = evidence.shared(self, lambda: self.pi0(evidence))
-        return rejected(Adaptive(counting.SCALED, self.ceiling), evidence, alpha, pi0)
+        return rejected(Adaptive(kinds.SCALED, self.ceiling), evidence, alpha, pi0)
 
     def adjusted(self, evidence: Evidence) -> Floats:
         def capped_bh(p: Floats) -> Floats:
@@ -56,7 +56,7 @@ class AdaptiveBH(ScaledBH):
         super().__init__(built.for_testing, ceiling, built.needs)
         self.first_stage = isinstance(built, LowestSlope) if first_stage is None else first_stage
         if isinstance(built, FixedTail) and not self.first_stage:
-            self.adaptive = Adaptive(counting.STOREY, ceiling)
+            self.adaptive = Adaptive(kinds.STOREY, ceiling)
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
         found = super().reject(evidence, alpha)
@@ -92,7 +92,7 @@ class TwoStage:
             return rounded_off(q / (1 - np.minimum(q, 1) * (not self.adaptive.at_odds)), evidence.p)
 
 
-@kernel
+@light_kernel
 def _least_first_level(by_bh: Floats) -> Floats:
     """The least q that rejects each hypothesis: min over r of max(a_r, a_i (m - r) / m), for
     BH's sorted adjusted p-values a. The terms cross once, at an r that grows with i."""
@@ -124,7 +124,7 @@ class OracleBH(Record):
         return _as_if(int(m0)) if m0 is not None and not np.ndim(m0) else None
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
-        return rejected(Adaptive(counting.SCALED), evidence, alpha, self._pi0(evidence))
+        return rejected(Adaptive(kinds.SCALED), evidence, alpha, self._pi0(evidence))
 
     def adjusted(self, evidence: Evidence) -> Floats:
         return ScaledBH(self._pi0).adjusted(evidence)
@@ -144,4 +144,4 @@ def _as_if(m0: int) -> Steps:
 
 
 storey, adaptive_bh, bh_2000, bh_oracle = Storey, AdaptiveBH, AdaptiveBH("lowest_slope"), OracleBH
-bky, tsbh = (TwoStage(Adaptive(counting.TWO_STAGE, at_odds=odds)) for odds in (False, True))
+bky, tsbh = (TwoStage(Adaptive(kinds.TWO_STAGE, at_odds=odds)) for odds in (False, True))

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import cache
 from numbers import Integral
 from types import EllipsisType
 from typing import Any
@@ -15,6 +16,7 @@ from mcflow.evidence import Evidence, NegatedP
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values, like
 from mcflow.pi0.estimate import MOST_PADDED, Pi0Warning, is_surely_truncated
+from mcflow.plugins.plugin import is_plugin_name
 from mcflow.procedures import build
 from mcflow.procedures.adaptive import AdaptiveBH
 from mcflow.procedures.stepwise import Stepwise, bh
@@ -43,8 +45,12 @@ def adjust(
     level alpha when its adjusted p-value is at most alpha. NaN and masked values are left out of
     their family. `total` is the number of tests in a family of which `p` has only the smallest.
     """
-    adjusting, values = _Adjusting(procedure, total), checked_p_values(p)
-    if axis is ...:
+    is_built_in = isinstance(procedure, str) and not is_plugin_name(procedure) and total is None
+    adjusting = _built_in(procedure) if is_built_in else _Adjusting(procedure, total)
+    values = checked_p_values(p)
+    if axis is ... and values.ndim == 1:
+        axis = None
+    elif axis is ...:
         axis = max((place for place, size in enumerate(values.shape) if size > 1), default=-1)
     if isinstance(axis, str):
         if axis not in getattr(p, "dims", ()):
@@ -108,7 +114,15 @@ class _Adjusting:
         return adjusted
 
 
+@cache
+def _built_in(name: str) -> _Adjusting:
+    """Building costs as much as adjusting a short list. A plug-in may be edited, though."""
+    return _Adjusting(name, None)
+
+
 def _adjust_rows(adjusting: _Adjusting, p: Floats) -> Floats:
+    if len(p) == 1 and not np.count_nonzero(np.isnan(p)):
+        return adjusting(p)
     out = np.empty(p.shape)
     step = max(1, BATCH // p.shape[1])
     for first in range(0, len(p), step):

@@ -11,7 +11,7 @@ from cachetools import LRUCache, cached
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Adaptive, Steps
 from mcflow.evidence import Evidence, Normal, NullLaw, Student
-from mcflow.kernels import counting
+from mcflow.kernels import counting, kinds
 from mcflow.kernels.lists import MARKS, SQUARE, row_stride
 from mcflow.kernels.sorting import sorting_network
 from mcflow.kernels.vectors import LANES, PACKS_AT_ONCE
@@ -107,15 +107,15 @@ def _packed_from(counted: Counted) -> int:
 def _rules(counted: Counted, m: int, law: NullLaw, dtype: type) -> counting.Rules:
     is_stepwise = isinstance(counted[0][0], Steps)
     tables: Floats = np.empty((len(counted), (m + 2) * is_stepwise), dtype)
-    kinds, ceilings = np.empty(len(counted), np.int64), np.ones(len(counted))
+    codes, ceilings = np.empty(len(counted), np.int64), np.ones(len(counted))
     for row, (way, alpha) in enumerate(counted):
         if isinstance(way, Steps):
             exact = cutoffs(way, alpha, m, law)
             tables[row] = rounded_up(np.r_[exact, exact[-1]], dtype)
-            kinds[row] = counting.UP if way.direction == "up" else counting.DOWN
+            codes[row] = kinds.UP if way.direction == "up" else kinds.DOWN
         else:
-            kinds[row] = way.kind
-            ceilings[row] = alpha if way.kind == counting.HOMMEL else way.ceiling
+            codes[row] = way.kind
+            ceilings[row] = alpha if way.kind == kinds.HOMMEL else way.ceiling
     floor = tables[:, m].min() if is_stepwise else _just_below(law.score(ceilings).min())
     order, narrows = np.arange(len(counted)), np.zeros(len(counted), bool)
     if is_stepwise:
@@ -133,7 +133,7 @@ def _rules(counted: Counted, m: int, law: NullLaw, dtype: type) -> counting.Rule
     )
     inverse = counting.Law(0, NO_SHARES[:0]) if is_stepwise else _inverse(law)
     return counting.Rules(
-        kinds, alphas, ceilings, tables, order, narrows, NO_SHARES, inverse, law.two_sided, lowest
+        codes, alphas, ceilings, tables, order, narrows, NO_SHARES, inverse, law.two_sided, lowest
     )
 
 

@@ -17,7 +17,7 @@ from mcflow.evidence import Evidence, Normal, NullLaw, Student
 from mcflow.inputs.record import Real, Record
 from mcflow.kernels import kernel
 from mcflow.procedures.dbh_integral import Setting, columns_of, contributions, score_table
-from mcflow.procedures.rules import rejected
+from mcflow.procedures.rejecting import rejected
 from mcflow.procedures.stepwise import bh, harmonic
 
 MOST_TESTS = 10**5

@@ -10,14 +10,14 @@ import numpy as np
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.contracts import Adaptive
 from mcflow.evidence import Evidence
-from mcflow.kernels import counting, kernel
+from mcflow.kernels import kinds, light_kernel
 from mcflow.procedures.ranking import on_sorted, rounded_off
-from mcflow.procedures.rules import rejected
+from mcflow.procedures.rejecting import rejected
 
 
 @dataclass(frozen=True)
 class Hommel:
-    adaptive = Adaptive(counting.HOMMEL)
+    adaptive = Adaptive(kinds.HOMMEL)
 
     def reject(self, evidence: Evidence, alpha: float) -> Bools:
         return rejected(self.adaptive, evidence, alpha)
@@ -26,7 +26,7 @@ class Hommel:
         return rounded_off(on_sorted(evidence.p, _adjusted_in_order), evidence.p)
 
 
-@kernel
+@light_kernel
 def _simes_of_largest(p: Floats, simes: Floats, hull: Ints) -> None:
     """simes[i], the Simes p-value of the i largest of sorted p, in O(m log m).
 
@@ -54,7 +54,7 @@ def _simes_of_largest(p: Floats, simes: Floats, hull: Ints) -> None:
         simes[i] = p[hull[low]] * (i / (hull[low] - new + 1))
 
 
-@kernel
+@light_kernel
 def _adjusted_in_order(p: Floats) -> Floats:
     """h is at most i once alpha reaches simes[i + 1], so the adjusted p-value is the least over
     i of max(simes[i + 1], i p). The terms cross once, at an i that falls as p grows."""

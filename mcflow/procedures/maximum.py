@@ -20,8 +20,8 @@ from mcflow.evidence import Evidence, Normal, NullLaw, Student
 from mcflow.procedures import maximum_law, subsets
 from mcflow.procedures.maximum_draws import DrawnMaximum, single_step
 from mcflow.procedures.maximum_law import critical_levels, factor_tails, range_tails
+from mcflow.procedures.rejecting import rejected
 from mcflow.procedures.resampling import MaxT
-from mcflow.procedures.rules import rejected
 
 CACHE_BYTES = 2**28
 

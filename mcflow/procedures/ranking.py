@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mcflow.arrays import Floats, Ints
-from mcflow.kernels import kernel
+from mcflow.kernels import light_kernel
 
 
 def on_sorted(p: Floats, formula: Callable[[Floats], Floats]) -> Floats:
@@ -24,7 +24,7 @@ def on_sorted(p: Floats, formula: Callable[[Floats], Floats]) -> Floats:
     return _scatter(formula(ascending), order)
 
 
-@kernel
+@light_kernel
 def _tagged(bits: Ints, mask: int) -> Ints:
     keys = np.empty_like(bits)
     for row in range(len(bits)):
@@ -33,7 +33,7 @@ def _tagged(bits: Ints, mask: int) -> Ints:
     return keys
 
 
-@kernel
+@light_kernel
 def _gather(p: Floats, order: Ints, out: Floats) -> bool:
     """Return whether every row came out in order."""
     in_order = True
@@ -46,7 +46,7 @@ def _gather(p: Floats, order: Ints, out: Floats) -> bool:
     return in_order
 
 
-@kernel
+@light_kernel
 def _scatter(values: Floats, order: Ints) -> Floats:
     out = np.empty(values.shape)
     for row in range(len(values)):
@@ -55,7 +55,7 @@ def _scatter(values: Floats, order: Ints) -> Floats:
     return out
 
 
-@kernel
+@light_kernel
 def make_monotone(levels: Floats, step_up: bool) -> Floats:
     """In place, the running minimum of each row from its end, or the maximum from its start."""
     m = levels.shape[1]
@@ -77,7 +77,7 @@ def rounded_off(levels: Floats, p: Floats) -> Floats:
     return levels
 
 
-@kernel
+@light_kernel
 def _round_off(levels: Floats, p: Floats) -> None:
     for i in range(levels.size):
         level = levels[i]

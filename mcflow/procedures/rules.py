@@ -8,21 +8,10 @@ from mcflow.arrays import Bools, Floats
 from mcflow.contracts import NULL_DRAWS, Adaptive, Outcomes, Rule, Sample, Steps
 from mcflow.evidence import Evidence, NegatedP, Normal, NullDraws
 from mcflow.kernels import kernel
-from mcflow.kernels.vectors import LANES
-from mcflow.procedures.counted import NO_SHARES, Counted, count_rules, is_tiled
+from mcflow.procedures.counted import Counted, count_rules, is_tiled
 from mcflow.procedures.decisions import Decided
 from mcflow.procedures.untabled import MOST_TABLED, count_untabled
 from mcflow.randomness import Workspace
-
-
-def rejected(
-    way: Steps | Adaptive, evidence: Evidence, alpha: float, shares: Floats = NO_SHARES
-) -> Bools:
-    """Which hypotheses are rejected. `shares` are the estimates of pi0 that scale BH, if any do."""
-    evidence = _legible(way, evidence)
-    everything, padded = np.ones(evidence.m, bool), np.pad(shares, (0, LANES), constant_values=1)
-    found = count_rules(((way, alpha),), evidence, everything, Workspace(), padded, parts=3)
-    return evidence.scores >= found[2].T
 
 
 def count_outcomes(
@@ -55,7 +44,7 @@ def count_outcomes(
             counts = count_untabled(list(stepwise.values()), evidence, sample.is_null)
         else:
             counted: Counted = tuple(group.values())
-            seen = _legible(counted[0][0], evidence)
+            seen = legible(counted[0][0], evidence)
             is_null = None if is_tiled(seen) else sample.is_null
             counts = count_rules(counted, seen, is_null, workspace, parts=2 + keep_decisions)
         found.append((list(group), counts[:2]))
@@ -92,7 +81,7 @@ def _is_legible(evidence: Evidence) -> bool:
     return isinstance(evidence.law, Normal | NegatedP) or is_tiled(evidence)
 
 
-def _legible(way: Steps | Adaptive, evidence: Evidence) -> Evidence:
+def legible(way: Steps | Adaptive, evidence: Evidence) -> Evidence:
     if isinstance(way, Steps) or _is_legible(evidence):
         return evidence
     return evidence.shared("as p-values", lambda: Evidence.from_p_values(evidence.p))

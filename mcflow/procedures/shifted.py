@@ -20,7 +20,7 @@ from mcflow.covariance.conditional import residual_variances
 from mcflow.covariance.joint import JointNull, joint_of
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Normal, NullLaw
-from mcflow.procedures.rules import rejected
+from mcflow.procedures.rejecting import rejected
 
 _BY_RANK = Steps("up", lambda m, alpha: np.arange(1.0, m + 1))
 

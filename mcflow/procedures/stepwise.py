@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from scipy import special
+import scipy  # it loads `special` on first use
 
 from mcflow.arrays import Floats
 from mcflow.evidence import Evidence
@@ -71,7 +71,7 @@ def harmonic(m: Any) -> Any:
     """1 + 1/2 + ... + 1/m. It broadcasts; a lone small m is summed, to be right to the last bit."""
     if isinstance(m, int) and m < 100:
         return float(np.sum(1 / np.arange(1, m + 1)))
-    return special.psi(m + 1) + np.euler_gamma
+    return scipy.special.psi(m + 1) + np.euler_gamma
 
 
 def _one(k: Floats, m: int) -> tuple[Ranks, Ranks]:

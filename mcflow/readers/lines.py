@@ -3,15 +3,16 @@
 import io
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
 
-from mcflow.arrays import Ints
+from mcflow.arrays import Bools, Ints
 from mcflow.errors import InputError
 from mcflow.inputs.paths import open_bytes
 from mcflow.readers.layout import SEPARATORS
@@ -55,11 +56,95 @@ def _check_size(size: int, limit: int) -> None:
         raise InputError(f"it holds more than {limit >> 20:,} MiB, the limit")
 
 
-def stretches(file: IO[str], size: int, limit: int) -> Iterator[tuple[list[str], Ints]]:
-    """The rows that hold more than separators, and the line on which each starts."""
-    first, seen, blank = 1, 0, SEPARATORS + "`"
+class Lines(Sequence[str]):
+    """Rows of text in one run of UTF-8, since a million strings cost more than their numbers."""
+
+    def __init__(self, content: bytes, numbers: Ints, edges: Ints | None = None) -> None:
+        self.content = content
+        """Each row ends with a line feed."""
+        self.numbers = numbers
+        """The line of the file on which each row starts."""
+        self._edges = _edges_of(content) if edges is None else edges
+
+    @classmethod
+    def of(cls, rows: Iterable[str], numbers: Ints) -> "Lines":
+        return cls("\n".join([*rows, ""]).encode(), numbers)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, row: Any) -> Any:
+        if isinstance(places := range(len(self))[row], range):
+            return [self[place] for place in places]
+        return self.content[self._edges[places] : self._edges[places + 1] - 1].decode()
+
+    def __iter__(self) -> Iterator[str]:
+        return (line[:-1].decode() for line in io.BytesIO(self.content))
+
+    def after(self, rows: int) -> "Lines":
+        skipped = self._edges[rows]
+        return Lines(self.content[skipped:], self.numbers[rows:], self._edges[rows:] - skipped)
+
+    def only(self, is_kept: Bools) -> "Lines":
+        if is_kept.all():
+            return self
+        kept = self._bytes[is_kept.repeat(np.diff(self._edges))]
+        return Lines(kept.tobytes(), self.numbers[is_kept])
+
+    def with_gaps(self, first: int) -> "Lines":
+        """With an empty row for each line that is missing, from line `first` on."""
+        if self.numbers[-1] - first < len(self):
+            return self
+        missing = np.diff(self.numbers, prepend=first - 1) - 1
+        content = np.insert(self._bytes, self._edges[:-1].repeat(missing), ord("\n"))
+        return Lines(content.tobytes(), np.arange(first, self.numbers[-1] + 1))
+
+    def tally(self, mark: str) -> Ints:
+        """How often a character occurs in each row."""
+        if mark.encode() not in self.content:
+            return np.zeros(len(self), int)
+        return self._by_row(self._bytes == ord(mark))
+
+    def words(self) -> Ints:
+        """How many cells each row has, if spaces and tabs part them."""
+        if b" " not in self.content and b"\t" not in self.content:
+            return np.ones(len(self), int)
+        is_gap = _is_among(self._bytes, " \t\n")
+        return self._by_row(~is_gap & np.roll(is_gap, 1))
+
+    def starts_with(self, marks: str) -> Bools:
+        return _is_among(self._bytes[self._edges[:-1]], marks)
+
+    def are_only(self, marks: str) -> Bools:
+        """Which rows have no other character."""
+        found = self.starts_with(f"{marks}\n")
+        rows = np.flatnonzero(found & (np.diff(self._edges) > 1))
+        found[rows] = _is_among(self._bytes[self._edges[1:][rows] - 2], marks)
+        for row in rows[found[rows]]:
+            found[row] = not self[row].strip(marks)
+        return found
+
+    @property
+    def _bytes(self) -> np.ndarray:
+        return np.frombuffer(self.content, np.uint8)
+
+    def _by_row(self, is_counted: Bools) -> Ints:
+        return np.diff(np.flatnonzero(is_counted).searchsorted(self._edges))
+
+
+def _edges_of(content: bytes) -> Ints:
+    return np.r_[0, np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1]
+
+
+def _is_among(codes: np.ndarray, marks: str) -> Bools:
+    return reduce(np.logical_or, (codes == ord(mark) for mark in marks))
+
+
+def stretches(file: IO[str], size: int, limit: int) -> Iterator[Lines]:
+    """The rows that hold more than separators."""
+    first, seen = 1, 0
     while text := file.read(min(_LATER_SIZE, size) if seen else size) + file.readline(size):
-        if text.count('"') % 2:  # a cell may go on over the next lines
+        if '"' in text and text.count('"') % 2:  # a cell may go on over the next lines
             while len(text) < 2 * size and (more := file.readline(size)):
                 text += more
                 if '"' in more:
@@ -67,15 +152,18 @@ def stretches(file: IO[str], size: int, limit: int) -> Iterator[tuple[list[str],
         _check_size(seen := seen + len(text), limit)
         if "\0" in text:
             raise UnicodeError
-        lines = text.removeprefix("\ufeff").split("\n")
-        if '"' in text:
-            _join_quoted(lines, first)
-        if filled := [n for n, line in enumerate(lines) if line.strip(blank)]:
-            last = lines[filled[-1]]
+        content = text.removeprefix("\ufeff").encode() + b"\n" * (text[-1] != "\n")
+        edges = _edges_of(content)
+        lines = Lines(content, np.arange(first, first + len(edges) - 1), edges)
+        if '"' in text and (lines.tally('"') % 2).any():
+            _join_quoted(rows := list(lines), first)
+            lines = Lines.of(rows, lines.numbers)
+        first += len(lines) - (text[-1] != "\n")
+        if lines := lines.only(~lines.are_only(SEPARATORS + "`")):
+            last = lines[-1]
             if max(*map(last.count, "\t;,|"), len(last.split(maxsplit=MAX_COLUMNS))) > MAX_COLUMNS:
                 raise InputError(f"it has more than {MAX_COLUMNS:,} columns, the limit")
-            yield [lines[n] for n in filled], np.array(filled) + first
-        first += len(lines) - 1
+            yield lines
 
 
 def _join_quoted(lines: list[str], number: int) -> None:

@@ -5,9 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from mcflow.arrays import Floats, Ints
+from mcflow.arrays import Floats
 from mcflow.errors import InputError
 from mcflow.readers.cells import is_value
+from mcflow.readers.lines import Lines
 from mcflow.readers.table import File, Table, naming, read_table
 
 
@@ -46,16 +47,16 @@ def square(table: Table) -> tuple[Floats, list[int], list[int]]:
     return values, rows, columns
 
 
-def _filled_out(lines: list[str], numbers: Ints) -> tuple[list[str], Ints]:
+def _filled_out(lines: Lines) -> Lines:
     """A triangle whose rows are each one longer, or one shorter, than the last."""
-    gap = re.compile(r"[\s;,]+" if any("." in line for line in lines) else r"[\s;]+")
+    gap = re.compile(r"[\s;,]+" if b"." in lines.content else r"[\s;]+")
     steps = set(np.diff([len(gap.split(line.strip())) for line in lines[:3]]).tolist())
-    cells = [gap.split(line.strip()) for line in lines if steps in ({1}, {-1})]
+    cells = [gap.split(line.strip()) for line in lines] if steps in ({1}, {-1}) else []
     if sorted(map(len, cells)) != list(range(1, len(lines) + 1)):
-        return lines, numbers
+        return lines
     gaps = [["NA"] * (len(lines) - len(row)) for row in cells]
     pairs = zip(cells, gaps, strict=True) if steps == {1} else zip(gaps, cells, strict=True)
-    return ["\t".join(left + right) for left, right in pairs], numbers
+    return Lines.of(("\t".join(left + right) for left, right in pairs), lines.numbers)
 
 
 def _label_columns(table: Table) -> list[int]:

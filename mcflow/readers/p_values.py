@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from mcflow.arrays import Bools, Floats, Ints
 from mcflow.errors import InputError, listed
 from mcflow.inputs.containers import ROUNDED_ONE
 from mcflow.readers.cells import is_value, number
+from mcflow.readers.lines import Lines
 from mcflow.readers.matrix import square
 from mcflow.readers.table import File, Table, naming, of_frame, read_table
 
@@ -53,18 +55,27 @@ class Tests:
 
     def series(self) -> pd.Series:
         """Named by the first column that tells the rows apart, or else from 1."""
-        table, index = self.table, pd.Index(np.arange(len(self.is_kept)) + 1, name="test")
+        table, index = self.table, pd.Index(range(1, len(self.is_kept) + 1), name="test")
         others = [j for j in range(table.width) if j != self.column]
         texts = [j for j in others if table.is_text(j)]
         keys = [j for j in others[:1] if table.width == 2 or table.head[j].dtype.kind == "i"]
         for j in ([j for j in texts if table.head[j].is_unique] or texts or keys)[:1]:
             index = pd.Index(table.labels(j), name=(table.names and table.names[j]) or "test")
-        return pd.Series(self.p, index[self.is_kept], name=self.name)
+        return pd.Series(
+            self.p, index if self.is_kept.all() else index[self.is_kept], name=self.name
+        )
 
 
-def read_p_values(path: File, column: str | None = None, **options: object) -> pd.Series:
-    """The p-values, by the rows' names; a missing one is NaN. The options are `read_tests`'s."""
-    return read_tests(path, column, **options).series()  # type: ignore[arg-type]
+def read_p_values(
+    path: File,
+    column: str | None = None,
+    *,
+    log10: bool = False,
+    where: Sequence[str] = (),
+    encoding: str | None = None,
+) -> pd.Series:
+    """The p-values, by the rows' names; a missing one is NaN."""
+    return read_tests(path, column, log10=log10, where=where, encoding=encoding).series()
 
 
 def read_tests(
@@ -121,14 +132,14 @@ def read_statistics(
     )
 
 
-def _as_column(lines: list[str], numbers: Ints) -> tuple[list[str], Ints]:
+def _as_column(lines: Lines) -> Lines:
     """A list may run on over lines, as R's `write` leaves it."""
     first, last = lines[0].split(), lines[-1].split()
     if len(first) > max(len(last), 2) and all(is_value(cell) for cell in first):
         rows = [line.split() for line in lines]
         if all(len(row) == len(first) for row in rows[:-1]):
-            return [cell for row in rows for cell in row], numbers.repeat(list(map(len, rows)))
-    return lines, numbers
+            return Lines.of(chain(*rows), lines.numbers.repeat(list(map(len, rows))))
+    return lines
 
 
 def _unfolded(table: Table, name: str = "p") -> Table:

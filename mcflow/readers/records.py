@@ -3,13 +3,14 @@
 import io
 from collections import Counter
 
+import numpy as np
 import pandas as pd
 
 from mcflow.errors import InputError, unknown
 from mcflow.inputs.paths import checked_path
 from mcflow.readers.cells import MISSING, is_value, number
 from mcflow.readers.layout import SEPARATORS, decimal_of, split
-from mcflow.readers.lines import opened, sheet_as_text, stretches
+from mcflow.readers.lines import Lines, opened, sheet_as_text, stretches
 from mcflow.readers.table import File, naming
 from mcflow.writers import unguard
 
@@ -23,9 +24,11 @@ def read_records(path: File, encoding: str | None = None) -> pd.DataFrame:
         with opened(source, _LIMIT) as file:
             is_sheet = source.suffix.lower() == ".xlsx"
             text = sheet_as_text(file) if is_sheet else io.TextIOWrapper(file, encoding or "utf-8")
-            lines, numbers = next(stretches(text, _LIMIT + 1, _LIMIT), ([], []))
+            lines = next(stretches(text, _LIMIT + 1, _LIMIT), Lines.of([], np.zeros(0, int)))
             separator = max(SEPARATORS, key=lambda mark: _fit(lines[:1000], mark))
-            rows = {at: split(line, separator) for at, line in zip(numbers, lines, strict=True)}
+            rows = {
+                at: split(line, separator) for at, line in zip(lines.numbers, lines, strict=True)
+            }
         width = max(map(_filled, rows.values()), default=0)
         # Titles and remarks are narrower than the header.
         top = next((at for at, row in rows.items() if _filled(row) == width), None)

@@ -15,13 +15,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mcflow.arrays import Floats, Ints
+from mcflow.arrays import Floats
 from mcflow.errors import InputError, unknown
 from mcflow.inputs.paths import checked_path
 from mcflow.readers.arrays import holds_arrays, read_arrays
 from mcflow.readers.cells import MISSING, is_value, is_whole, number
 from mcflow.readers.layout import Layout, find_layout, rows_of, split
-from mcflow.readers.lines import MAX_BYTES, opened, sheet_as_text, stretches
+from mcflow.readers.lines import MAX_BYTES, Lines, opened, sheet_as_text, stretches
 from mcflow.writers import unguard
 
 MAX_LIST_BYTES, STRETCH = 2**32, 2**24
@@ -67,9 +67,8 @@ class Table:
         return max(2 * len(values), 10 * sum(not is_whole(v) for v in values)) < len(filled)
 
     def labels(self, column: int) -> list[str]:
-        return [
-            unguard(cell.strip()) for part in self.parts for cell in part([column], True)[column]
-        ]
+        cells = chain(*(part([column], True)[column].str.strip().tolist() for part in self.parts))
+        return [unguard(cell) if cell[:1] == "'" else cell for cell in cells]
 
     def numbers(self, columns: Sequence[int], read: Callable = number) -> Floats:
         """The values of these columns, with NaN for missing cells."""
@@ -85,7 +84,7 @@ class Table:
                     raise self.fault(sum(map(len, found)) + row, column, what)
             found.append(chosen.to_numpy(float, na_value=np.nan))
         every = np.concatenate(found)
-        for row, position in np.argwhere(np.isinf(every))[:1]:
+        for row, position in np.argwhere(np.isinf(every))[:1] if np.isinf(every).any() else ():
             raise self.fault(row, columns[position], f"{every[row, position]} is not finite")
         return every
 
@@ -111,7 +110,7 @@ def read_table(
     is_list: bool = False,
     variable: str | None = None,
     subject: int | None = None,
-    relaid: Callable[[list[str], Ints], tuple[list[str], Ints]] = lambda *lines: lines,
+    relaid: Callable[[Lines], Lines] = lambda lines: lines,
 ) -> Table:
     """`relaid` makes a table of the first lines, where they are laid out as something else.
     `variable` picks an array from a file of several, and `subject` a table from a stack."""
@@ -132,14 +131,14 @@ def read_table(
         rest = stretches(text, STRETCH if is_list else limit, limit)
         if (first := next(rest, None)) is None:
             raise InputError("the file is empty")
-        lines, numbers = relaid(*first)
-        layout = find_layout(lines, numbers, header=header, may_be_a_list=is_list)
+        lines = relaid(first)
+        layout = find_layout(lines, lines.numbers, header=header, may_be_a_list=is_list)
         if skipped := [n for n in range(layout.start) if n != layout.header]:
-            top = f"line {numbers[skipped[0]]}: {lines[skipped[0]]!r:.60}"
+            top = f"line {lines.numbers[skipped[0]]}: {lines[skipped[0]]!r:.60}"
             log.info("%s: skipped %d line(s) above the data, from %s", path, len(skipped), top)
-        body = chain([(lines[layout.start :], numbers[layout.start :])], rest)
-        is_column = is_list and layout.width == 1 and numbers is first[1]
-        parts = [_part(*stretch, layout) for stretch in (_with_gaps(body) if is_column else body)]
+        body = chain([lines.after(layout.start)], rest)
+        is_column = is_list and layout.width == 1 and lines is first
+        parts = [_part(stretch, layout) for stretch in (_with_gaps(body) if is_column else body)]
     width, names = layout.width, layout.names
     while width > 1 and not (names and names[width - 1]):
         if any(cell.strip() for part in parts for cell in part([width - 1], True)[width - 1]):
@@ -176,32 +175,31 @@ def _check_no_total(table: Table) -> None:
             raise table.fault(len(values) - 1, 0, what)
 
 
-def _with_gaps(body: Iterator[tuple[list[str], Ints]]) -> Iterator[tuple[list[str], Ints]]:
+def _with_gaps(body: Iterator[Lines]) -> Iterator[Lines]:
     """In a single column, an empty line is an empty cell."""
     last = None
-    for lines, numbers in body:
-        every = np.arange(last + 1 if last else numbers[0], (last := numbers[-1]) + 1)
-        yield pd.Series(lines, numbers, object).reindex(every, fill_value="").tolist(), every
+    for lines in body:
+        yield lines.with_gaps(last + 1 if last else lines.numbers[0])
+        last = lines.numbers[-1]
 
 
-def _part(lines: list[str], numbers: Ints, layout: Layout) -> Part:
-    body, separator = "\n".join(lines), layout.separator
-    if separator == " " or '"' in body:
+def _part(lines: Lines, layout: Layout) -> Part:
+    separator = layout.separator
+    if b'"' in lines.content:
         widths = np.fromiter(map(len, rows_of(lines, separator)), int)
     else:
-        widths = np.fromiter(map(str.count, lines, repeat(separator)), int) + 1
+        widths = lines.words() if separator == " " else lines.tally(separator) + 1
     if len(widths) != len(lines):
         raise csv.Error("a quotation mark does not close")
-    if "#" in body:
-        is_row = (widths == layout.width) | [line[:1] != "#" for line in lines]
-        lines, numbers, widths = list(compress(lines, is_row)), numbers[is_row], widths[is_row]
-        body = "\n".join(lines)
+    if b"#" in lines.content:
+        is_row = (widths == layout.width) | ~lines.starts_with("#")
+        lines, widths = lines.only(is_row), widths[is_row]
     for row in np.flatnonzero(np.maximum(widths, 1) != layout.width)[:1]:
         raise InputError(
-            f"line {numbers[row]} has {widths[row]} cell(s) where other rows have "
+            f"line {lines.numbers[row]} has {widths[row]} cell(s) where other rows have "
             f"{layout.width}: {lines[row]!r:.60}"
         )
-    content, index = f"{body}\n".encode(), pd.Index(numbers, name="line")
+    content, index = lines.content, pd.Index(lines.numbers, name="line", copy=False)
 
     def part(columns: Sequence[int], as_text: bool) -> pd.DataFrame:
         return pd.read_csv(
@@ -210,7 +208,7 @@ def _part(lines: list[str], numbers: Ints, layout: Layout) -> Part:
             decimal=layout.decimal,
             names=list(range(layout.width)),
             usecols=list(columns),
-            dtype="object" if as_text else None,
+            dtype="str" if as_text else None,
             na_filter=not as_text,
             na_values=list(MISSING),
             keep_default_na=False,

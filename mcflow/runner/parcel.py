@@ -70,7 +70,7 @@ def run_task(parcel: Parcel[Task, Result], task: Task) -> Result | McflowError:
         thread.start()
     while thread.is_alive() and parcel.key not in _ABANDONED:
         thread.join(0.05)
-    return outcome[0] if outcome else McflowError("a task ended with no result")
+    return outcome[0] if outcome else McflowError("the run was abandoned")
 
 
 def abandon(key: str) -> None:
@@ -82,6 +82,8 @@ def _attempt(parcel: Parcel[Task, Result], task: Task) -> Result | McflowError:
         return _unpack(parcel)(task)
     except Exception as error:
         return explained(error)
+    except BaseException as stop:  # such as a plug-in's sys.exit()
+        return McflowError(f"a task ended with no result: {stop!r}")
 
 
 @cached(LRUCache(4), key=lambda parcel: (parcel.key, parcel.build), condition=threading.Condition())

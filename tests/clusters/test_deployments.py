@@ -56,7 +56,8 @@ def watch(event, arguments):
             raise SystemExit
 sys.addaudithook(watch)
 import mcflow
-mcflow.run({{"model": {{"m": 2}}}}, r"{tmp_path}")
+with mcflow.clusters.connect() as client:
+    mcflow.run({{"model": {{"m": 2}}}}, r"{tmp_path}", client)
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=200)
     assert {"127.0.0.1"} <= set(done.stdout.split()) <= {"127.0.0.1", "::1"}

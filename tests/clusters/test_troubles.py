@@ -25,7 +25,7 @@ from mcflow.clusters.base import NEWS
 from mcflow.clusters.keys import fresh_security
 from mcflow.kernels import cache, kernel
 from mcflow.procedures import rules
-from mcflow.runner import fleet, staff
+from mcflow.runner import on_dask, staff
 from mcflow.samplers import counts
 from tests.clusters.test_deployments import LOOPBACK
 from tests.helpers import ROOT, assert_same_numbers, progress, saved, spec, start, wait_until
@@ -118,6 +118,21 @@ def test_an_adaptive_cluster_wakes(run_sweep):
             assert_same_numbers(mcflow.run(spec(), None, client, wait=30), run_sweep(spec()))
 
 
+def test_a_task_that_is_cancelled_while_its_result_is_fetched_gives_one_message(
+    client, monkeypatch, caplog
+):
+    gather = Client._gather
+
+    async def cancel_first(self, futures, *rest, **options):
+        await self._cancel(futures)
+        return await gather(self, futures, *rest, **options)
+
+    monkeypatch.setattr(Client, "_gather", cancel_first)
+    with pytest.raises(mcflow.McflowError, match="dropped a task"):
+        mcflow.run(spec(), None, client)
+    assert "Traceback" not in caplog.text
+
+
 def pause(dask_worker):
     dask_worker.memory_manager.memory_pause_fraction = False
     dask_worker.status = Status.paused
@@ -127,14 +142,14 @@ def pause(dask_worker):
 def pausing(monkeypatch):
     """Pauses the first worker as the third task is sent."""
     monkeypatch.setattr(staff, "PAUSED_SECONDS", 0.5)
-    submit, sent = fleet.Fleet._submit, []
+    submit, sent = on_dask.OnDask.submit, []
 
     def counting(self, *task):
         if len(sent) == 2:
             self._client.run(pause, workers=[min(self._client.nthreads())])
         sent.append(submit(self, *task))
 
-    monkeypatch.setattr(fleet.Fleet, "_submit", counting)
+    monkeypatch.setattr(on_dask.OnDask, "submit", counting)
 
 
 @pytest.mark.parametrize("workers", [1, 2])

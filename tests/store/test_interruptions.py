@@ -33,7 +33,7 @@ def test_a_signal_saves_the_work_and_exits_cleanly(number, tmp_path, run_sweep, 
         messages = driver.communicate(timeout=60)[1]
     finally:
         driver.kill()
-    assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+    assert not listening
     assert driver.returncode == 128 + number
     assert "the same command resumes" in messages
     assert "Traceback" not in messages

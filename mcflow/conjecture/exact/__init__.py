@@ -17,7 +17,7 @@ from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Student
 from mcflow.inputs import defaults
 from mcflow.inputs.record import Level, Record
-from mcflow.kernels import counting
+from mcflow.kernels import kinds
 from mcflow.models.base import Model
 from mcflow.models.cohen import CohenWorstCase
 from mcflow.models.factor_blocks import FactorBlocks
@@ -110,7 +110,7 @@ def integral_for(groups: Groups, rule: Rule, tolerance: float) -> Integral:
     way, m, law = rule.procedure.adaptive, groups.m, groups.law
     m0, m1, order = max(groups.m0, 1), max(m - groups.m0, 1), 6 if tolerance < 1e-6 else 3
     integral: FactorIntegral
-    if way and way.kind in (counting.TWO_STAGE, counting.STOREY):
+    if way and way.kind in (kinds.TWO_STAGE, kinds.STOREY):
         if m > two_stage.MOST_TESTS:
             raise _too_large(groups)
         table = law.score(two_stage.ladders(way, m, rule.alpha)).clip(-1e100).ravel()

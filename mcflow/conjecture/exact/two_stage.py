@@ -15,7 +15,7 @@ import numpy as np
 from mcflow.arrays import Bools, Floats, Ints
 from mcflow.conjecture.exact.factor_integral import FactorIntegral
 from mcflow.contracts import Adaptive
-from mcflow.kernels import counting, kernel
+from mcflow.kernels import kernel, kinds
 
 MOST_TESTS, MOST_STATES = 300, 10**5
 _OPEN, _CLOSED, _FDP, _ANY, _TRUE = range(5)
@@ -24,7 +24,7 @@ _OPEN, _CLOSED, _FDP, _ANY, _TRUE = range(5)
 def ladders(way: Adaptive, m: int, alpha: float) -> Floats:
     """The critical values of the second stage for r = 0, ..., m, and then those of the first."""
     k, r = np.arange(1, m + 1), np.arange(m + 1)[:, None]
-    if way.kind == counting.STOREY:
+    if way.kind == kinds.STOREY:
         second = np.minimum(alpha * k * (1 - way.ceiling) / (1 + m - r), way.ceiling)
         return np.vstack([second, np.full(m, way.ceiling)])
     q = alpha if way.at_odds else alpha / (1 + alpha)

@@ -1,0 +1,3 @@
+"""The kinds of rule that `counting` knows."""
+
+UP, DOWN, SCALED, STOREY, TWO_STAGE, HOMMEL = range(6)
