@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN = .venv/bin
 SLURM = slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: install demo test lint test-cluster test-kills test-versions test-long test-notebooks notebooks
+.PHONY: install demo test lint docs test-cluster test-kills test-versions test-long test-notebooks notebooks
 
 install: .venv/with-core
 
@@ -17,6 +17,9 @@ lint: .venv/with-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/with-docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs site
 
 # As root, on Debian or Ubuntu. The services run in network namespaces that lead nowhere else.
 test-cluster: .venv/with-test-cluster

@@ -2,6 +2,7 @@ from . import clusters as clusters
 from . import graphs as graphs
 from . import pi0 as pi0
 from . import plots as plots
+from . import readers as readers
 from . import statistics as statistics
 from .conjecture.certificates import certify as certify
 from .conjecture.certificates import verify as verify
@@ -11,6 +12,7 @@ from .conjecture.hunt.probe import probe as probe
 from .conjecture.hunt.search import search as search
 from .cube.merging import merge as merge
 from .cube.opening import open as open
+from .cube.typed import Cube as Cube
 from .errors import InputError as InputError
 from .errors import McflowError as McflowError
 from .graphs import example_recording as example_recording

@@ -41,8 +41,19 @@ def for_xml(cell: Any) -> Any:
 def to_csv(
     frame: pd.DataFrame, separator: str = ",", header: bool = True, as_typed: bool = False
 ) -> str:
-    """The columns, without the index. Text that looks like a formula gets a leading apostrophe,
-    unless it is `as_typed` in a file and has one already."""
+    """A table as CSV, in which text that looks like a formula gets a leading apostrophe.
+
+    Args:
+        frame: Its columns are written, and not its index.
+        separator: Between cells.
+        header: Whether to write the columns' names.
+        as_typed: The cells are from a file, so one that has the apostrophe gets no second one.
+
+    Example:
+        >>> from mcflow.readers import to_csv
+        >>> to_csv(pd.DataFrame({"gene": ["=A1"], "p": [0.5]})).split()
+        ['gene,p', "'=A1,0.5"]
+    """
     return _csv(frame, separator, header, as_typed).decode()
 
 
@@ -77,8 +88,9 @@ def _as_text(values: pd.Series) -> pa.Array:
 
 def _guarded(text: pa.Array, as_typed: bool) -> pa.Array:
     """Arrow's patterns cannot look ahead, so they only find the cells that Python must judge."""
-    is_odd = pc.match_substring_regex(text, r"^[^\pL\pN]")
-    is_odd = pc.and_not(is_odd, pc.match_substring_regex(text, f"^[+-]{_SIGNED}"))
+    is_odd = pc.invert(pc.ascii_is_alnum(pc.utf8_slice_codeunits(text, 0, 1)))
+    is_number = pc.match_substring_regex(text.filter(is_odd), f"^([+-]{_SIGNED}|$)")
+    is_odd = pc.replace_with_mask(is_odd, is_odd, pc.invert(is_number))
     if b"\r" in _bytes_of(text):
         is_odd = pc.or_(is_odd, pc.match_substring(text, "\r"))
     guarded = [_guard(cell, as_typed) for cell in text.filter(is_odd).to_pylist()]

@@ -86,15 +86,39 @@ def status(store: str, as_json: bool) -> None:
 @click.option("-w", "--where", multiple=True, metavar="AXIS=VALUE", help="Select; repeat it.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, with every digit.")
 @json_option
+@click.option("--latex", is_flag=True, help="Print a wide table for a paper, in LaTeX.")
+@click.option("--markdown", is_flag=True, help="The same table, in Markdown.")
+@click.option("--columns", multiple=True, metavar="AXIS", help="What goes across a wide table.")
+@click.option("--digits", type=int, help="The decimals in a wide table.")
 def show(
-    store: str, names: tuple[str, ...], where: tuple[str, ...], as_csv: bool, as_json: bool
+    store: str,
+    names: tuple[str, ...],
+    where: tuple[str, ...],
+    as_csv: bool,
+    as_json: bool,
+    latex: bool,
+    markdown: bool,
+    columns: tuple[str, ...],
+    digits: int | None,
 ) -> None:
     """Print a cube as a table, with standard errors."""
     from mcflow.cube import opening
     from mcflow.cube.queries.tables import select
 
-    form = "json" if as_json else "csv" if as_csv else "table"
-    _print_cube(select(opening.open(store), where), names, form, MOST_ROWS)
+    if (latex or markdown) and as_csv + as_json + latex + markdown > 1:
+        raise InputError("give only one of --csv, --json, --latex and --markdown")
+    if (columns or digits is not None) and not (latex or markdown):
+        raise InputError("--columns and --digits are for --latex or --markdown")
+    cube = opening.open(store)
+    if latex or markdown:
+        from mcflow.cube.naming import in_spec_order
+
+        queries = select(in_spec_order(cube), where).mcflow
+        typeset = queries.latex if latex else queries.markdown
+        click.echo(typeset(*names, columns=columns, digits=digits), nl=False)
+    else:
+        form = "json" if as_json else "csv" if as_csv else "table"
+        _print_cube(select(cube, where), names, form, MOST_ROWS)
 
 
 @click.command()

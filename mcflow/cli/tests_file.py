@@ -45,7 +45,7 @@ def as_entry(text: str) -> Any:
         raise InputError(f'{text}: write a table as {{name="storey", lambda=0.8}}') from None
 
 
-def adjusted(tests: "Tests", procedure: object, total: int | None = None) -> tuple[Any, Any]:
+def adjusted(tests: "Tests", procedure: Any, total: int | None = None) -> tuple[Any, Any]:
     """As floats, and for writing: with text for those that a float cannot hold."""
     from mcflow import adjust
     from mcflow.kernels import only_once

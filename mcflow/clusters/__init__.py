@@ -36,7 +36,12 @@ def deployment(
     client: Client | Deployment | None = None,
     wait: float | None = None,
 ) -> Deployment:
-    """`workers` is the number of cores here, or overrides the number in the `cluster` file."""
+    """Where to run, from `run`'s `workers`, `cluster`, `scheduler`, `client` and `wait`.
+
+    Example:
+        >>> mcflow.clusters.deployment(workers=2).workers
+        2
+    """
     if client is None:
         where = _described(workers, cluster, scheduler)
     elif workers or cluster or scheduler:
@@ -73,7 +78,16 @@ def connect(
     cluster: ClusterFile | None = None,
     scheduler: str | None = None,
 ) -> AbstractContextManager[Client]:
-    """A client for the length of a `with` block; a cluster started for it stops with it."""
+    """A Dask client for the length of a `with` block. A cluster started for it stops with it.
+
+    `workers`, `cluster` and `scheduler` are as for `run`.
+
+    Example:
+        >>> with mcflow.clusters.connect(workers=1) as client:
+        ...     cube = mcflow.run({"model": {"m": 10}}, client=client)
+        >>> cube.replicates.item()
+        10000
+    """
     return deployment(workers, cluster, scheduler).connect()
 
 

@@ -9,57 +9,140 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from mcflow.arrays import Bools, Floats
 from mcflow.covariance.conditional import residual_variances
 from mcflow.covariance.dense import dense_root
 from mcflow.errors import InputError
+from mcflow.inputs.types import Numbers
 from mcflow.kernels import kernel
 from mcflow.procedures.stepwise import harmonic
 
 
-def independent(alpha: Any, m: Any, m0: Any) -> Any:
+def independent(alpha: Numbers, m: Numbers, m0: Numbers) -> Numbers:
+    """alpha m0 / m, for p-values that are independent or PRDS on the nulls (Theorem 3.5).
+
+    The level is `alpha`, and `m0` of the `m` hypotheses are null.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.independent(0.05, 100, 80), 4))
+        0.04
+    """
     return alpha * m0 / m
 
 
-def reiner(alpha: Any, m: Any, m0: Any) -> Any:
+def reiner(alpha: Numbers, m: Numbers, m0: Numbers) -> Numbers:
+    """Reiner's bound: correlation 1 among the nulls and among equal non-nulls (Proposition 4.4).
+
+    The level is `alpha`, and `m0` of the `m` hypotheses are null.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.reiner(0.05, 100, 80), 4))
+        0.044
+    """
     return independent(alpha, m, m0) * (1 + (1 - m0 / m) / 2)
 
 
-def cohen(alpha: Any, m: Any, m0: Any) -> Any:
+def cohen(alpha: Numbers, m: Numbers, m0: Numbers) -> Numbers:
+    """Cohen's bound, for two-sided Gaussian tests whose every correlation is 1 (Proposition 4.1).
+
+    The level is `alpha`, and `m0` of the `m` hypotheses are null.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.cohen(0.05, 100, 80), 4))
+        0.0444
+    """
     return independent(alpha, m, m0) * (1 + (harmonic(m) - harmonic(m0)) / 2)
 
 
-def cohen_2(alpha: Any, m: Any, m0: Any) -> Any:
+def cohen_2(alpha: Numbers, m: Numbers, m0: Numbers) -> Numbers:
+    """Cohen's second bound, for nulls whose p-values are all equal (Proposition 4.2).
+
+    The level is `alpha`, and `m0` of the `m` hypotheses are null.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.cohen_2(0.05, 100, 80), 4))
+        0.0489
+    """
     return independent(alpha, m, m0) * (1 + harmonic(m) - harmonic(m0))
 
 
-def lei(alpha: Any, m: Any, m0: Any) -> Any:
+def lei(alpha: Numbers, m: Numbers, m0: Numbers) -> Numbers:
+    """Lei's bound, for two-sided Gaussian tests with one factor.
+
+    The level is `alpha`, and `m0` of the `m` hypotheses are null.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.lei(0.05, 100, 80), 4))
+        0.1003
+    """
     excess = (1 - alpha) / 2 - special.ndtri(alpha / 2) / math.sqrt(2 * math.pi)
     return alpha * (1 + m0 / m * excess)
 
 
-def benjamini_yekutieli(alpha: Any, m: Any, m0: Any) -> Any:
+def benjamini_yekutieli(alpha: Numbers, m: Numbers, m0: Numbers) -> Numbers:
+    """Benjamini and Yekutieli's bound, for any dependence (Theorem 3.6).
+
+    The level is `alpha`, and `m0` of the `m` hypotheses are null.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.benjamini_yekutieli(0.05, 100, 80), 4))
+        0.2075
+    """
     return independent(alpha, m, m0) * harmonic(m)
 
 
-def partly_prds(alpha: Any, m: Any, m0: Any, prds: Any) -> Any:
-    """Theorem 3.8: the bound when the p-values are PRDS on `prds` of the m0 nulls."""
+def partly_prds(alpha: Numbers, m: Numbers, m0: Numbers, prds: Numbers) -> Numbers:
+    """The bound when the p-values are PRDS on `prds` of the nulls (Theorem 3.8).
+
+    The level is `alpha`, and `m0` of the `m` hypotheses are null.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.partly_prds(0.05, 100, 80, 78), 4))
+        0.0442
+    """
     return independent(alpha, m, prds) + benjamini_yekutieli(alpha, m, m0 - prds)
 
 
-def most_nulls_without_prds(m: Any, m0: Any) -> Any:
-    """Corollary 3.1: FDR <= alpha if PRDS fails on at most this many nulls (m >= 2)."""
+def most_nulls_without_prds(m: Numbers, m0: Numbers) -> Numbers:
+    """How many of `m0` nulls, among `m` >= 2 tests, may lack PRDS if FDR <= alpha (Corollary 3.1).
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.most_nulls_without_prds(100, 80), 4))
+        4.0
+    """
     return np.floor((m - m0) / (harmonic(m) - 1) + 1e-9)
 
 
-def given_sigma(covariance: Any, alpha: float, is_null: Any = True) -> float:
-    """Ghosh and Sarkar's bound (arXiv:2608.21267) for two-sided z tests with this covariance."""
+def given_sigma(covariance: ArrayLike, alpha: float, is_null: ArrayLike = True) -> float:
+    """Ghosh and Sarkar's bound (arXiv:2608.21267), for two-sided z tests.
+
+    Args:
+        covariance: Of the statistics.
+        alpha: The level.
+        is_null: Which hypotheses are null. The default is all.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(round(bounds.given_sigma([[1, 0.5], [0.5, 1]], 0.05), 4))
+        0.0585
+    """
     m = len(matrix := _square(covariance))
     deviations = np.sqrt(residual_variances(dense_root(matrix, m)))
     log_tails = special.log_ndtr(special.ndtri(alpha / 2) / deviations) - math.log(m)
-    return float(np.sum(2 * special.ndtr(deviations * special.ndtri_exp(log_tails)) * is_null))
+    return float(
+        np.sum(2 * special.ndtr(deviations * special.ndtri_exp(log_tails)) * np.asarray(is_null))
+    )
 
 
 class Bound(NamedTuple):
@@ -81,12 +164,21 @@ BOUNDS = {
 }
 
 
-def is_mtp2(covariance: Any, *, two_sided: bool = True, tolerance: float = 1e-10) -> Any:
-    """Whether |X|, or X if not `two_sided`, is MTP2 for X ~ N(0, covariance).
+def is_mtp2(covariance: ArrayLike, *, two_sided: bool = True, tolerance: float = 1e-10) -> Bools:
+    """Whether |X| is MTP2 for centred Gaussian X, so that Simes's inequality holds (Theorem 4.1).
 
-    For |X| (Theorem 4.1), some change of signs must leave no positive entry off the diagonal of
-    the inverse; for X, the inverse itself must have none. Matrices may be stacked: (..., m, m).
-    Partial correlations within `tolerance` of 0 count as 0.
+    For |X|, some change of signs must leave no positive entry off the diagonal of the inverse.
+    For X, the inverse itself must have none.
+
+    Args:
+        covariance: Of X. Matrices may be stacked: (..., m, m).
+        two_sided: False asks about X, and not |X|.
+        tolerance: Partial correlations this near to 0 count as 0.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> print(bounds.is_mtp2([[1, -0.5], [-0.5, 1]]))
+        True
     """
     matrices = _square(covariance)
     try:
@@ -97,12 +189,22 @@ def is_mtp2(covariance: Any, *, two_sided: bool = True, tolerance: float = 1e-10
     return _signs_exist(inverses, two_sided, tolerance).reshape(matrices.shape[:-2])[()]
 
 
-def prds_nulls(covariance: Any, is_null: Any, *, two_sided: bool = True) -> Bools:
-    """The nulls on which the p-values of X ~ N(mu, covariance) are known to be PRDS.
+def prds_nulls(covariance: ArrayLike, is_null: ArrayLike, *, two_sided: bool = True) -> Bools:
+    """The nulls on which the p-values of Gaussian statistics are known to be PRDS.
 
     One-sided, these are the nulls with no negative correlation (Example 3.6), and no others.
     Two-sided, the test is sufficient only: the null belongs to a set of nulls that is independent
     of all else and whose sizes are MTP2.
+
+    Args:
+        covariance: Of the statistics.
+        is_null: Which hypotheses are null.
+        two_sided: Of the tests.
+
+    Example:
+        >>> from mcflow.conjecture import bounds
+        >>> bounds.prds_nulls([[1, 0.5], [0.5, 1]], [True, False], two_sided=False).tolist()
+        [True, False]
     """
     from scipy.sparse.csgraph import connected_components
 

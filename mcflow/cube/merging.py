@@ -12,14 +12,16 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
 
 from mcflow.contracts import Metric
 from mcflow.cube import opening
+from mcflow.cube.naming import listed_order
 from mcflow.cube.opening import MERGED, StorePath
+from mcflow.cube.typed import Cube
 from mcflow.errors import InputError, listed
 from mcflow.metrics import sums as slots
 from mcflow.metrics.builtin import BY_NAME
@@ -46,11 +48,21 @@ class _Source:
     """What must agree between the cubes, and the variables' attributes."""
 
 
-def merge(cubes: Iterable[StorePath | xr.Dataset], store: StorePath | None = None) -> xr.Dataset:
-    """Join stores into one cube, which is returned and, if `store` is given, written there.
+def merge(cubes: Iterable[StorePath | xr.Dataset], store: StorePath | None = None) -> Cube:
+    """Join stores into one cube, and pool the cells that were run on different seeds.
 
-    Cells that no cube has are NaN. A cell that several have on one seed counts once, with its
-    longest run. Cubes that mean different things by one label are refused.
+    A cell that no store has is NaN. One that several have on one seed counts once, with its
+    longest run. Stores that mean different things by one label are refused.
+
+    Args:
+        cubes: The stores' paths, or the cubes that `open` gave.
+        store: A new folder or URL for the result.
+
+    Example:
+        >>> for seed in 1, 2:
+        ...     _ = mcflow.run({"seed": seed, "replicates": 500, "model": {"m": 5}}, f"{seed}.zarr")
+        >>> mcflow.merge(["1.zarr", "2.zarr"]).replicates.item()
+        1000
     """
     if isinstance(cubes, str | Path | xr.Dataset) or not (given := list(cubes)):
         raise InputError("give a list of stores to merge")
@@ -69,7 +81,7 @@ def merge(cubes: Iterable[StorePath | xr.Dataset], store: StorePath | None = Non
     }
     cube = _pooled(sums, coordinates, about)
     if location is None:
-        return cube
+        return cast(Cube, cube.assign_attrs({MERGED: json.dumps(about)}))
     private = {f"{_SUMS}{name}": values for name, values in sums.items()}
     _write(cube.assign(private).assign_attrs({MERGED: json.dumps(about)}), location)
     return opening.open(location.name).load()
@@ -87,10 +99,10 @@ def _read(given: StorePath | xr.Dataset) -> _Source:
         given = str(origin)
     cube, location = opening.open(given), Location(given)
     if MERGED in cube.attrs:
-        whole = opening.plain(location).load()
-        about = json.loads(whole.attrs[MERGED])
+        stored = opening.plain(location).load()
+        about = json.loads(stored.attrs[MERGED])
         sums = {
-            name: whole[f"{_SUMS}{name}"].reset_coords(drop=True) for name in about["variables"]
+            name: stored[f"{_SUMS}{name}"].reset_coords(drop=True) for name in about["variables"]
         }
         return _Source(
             location.name,
@@ -137,6 +149,7 @@ def _read(given: StorePath | xr.Dataset) -> _Source:
         "fdp_bins": manifest["spec"]["metrics"].get("fdp_bins"),
         "keys": list(axes),
         "hidden": hidden,
+        "order": listed_order(manifest),
         "identities": manifest["identities"],
         "baselines": manifest["baselines"],
         "variables": {name: cube[name].attrs for name in sums},
@@ -170,6 +183,10 @@ def _agreed(about: dict[str, Any], source: _Source) -> dict[str, Any]:
     merged["identities"] = {
         axis: about["identities"].get(axis, {}) | theirs["identities"].get(axis, {})
         for axis in about["identities"] | theirs["identities"]
+    }
+    orders = about.get("order", {}), theirs.get("order", {})
+    merged["order"] = {
+        axis: [*orders[0].get(axis, ()), *orders[1].get(axis, ())] for axis in orders[0] | orders[1]
     }
     merged["keys"] = list(dict.fromkeys([*about["keys"], *theirs["keys"]]))
     return merged | {key: about[key] | theirs[key] for key in ("baselines", "variables", "hidden")}

@@ -1,13 +1,15 @@
 """Opening a store. This needs neither Dask nor numba, and imports nothing that the store names."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import pandas as pd
 import xarray as xr
 
+from mcflow.cube.typed import Cube
 from mcflow.errors import InputError
 from mcflow.inputs.own import recalled
 from mcflow.store.journal import probe_rows
@@ -30,13 +32,28 @@ StorePath = str | os.PathLike[str]
 MERGED = "mcflow_merged"
 
 
-def open(store: StorePath, chunks: Any = None, *, trust: bool = False) -> xr.Dataset:
-    """The cube of a graph, or of a sweep, finished or not. Values are read when first used.
+def open(
+    store: StorePath,
+    chunks: int | Mapping[str, int] | Literal["auto"] | None = None,
+    *,
+    trust: bool = False,
+) -> Cube:
+    """Open the cube of a sweep, finished or not, or of a graph. Values are read when first used.
 
-    With `chunks={}` the variables are Dask arrays. With `trust`, queries may import the plug-ins
-    and read the files that a store from elsewhere names.
+    Args:
+        store: Its folder or URL.
+        chunks: As in `xarray.open_dataset`. With `{}`, the variables are Dask arrays.
+        trust: Let queries import the plug-ins and read the files that someone else's store names.
+
+    Example:
+        >>> _ = mcflow.run({"model": {"m": [10, 20]}}, "sweep.zarr")
+        >>> mcflow.open("sweep.zarr").fdr.dims
+        ('m', 'procedure', 'alpha')
     """
-    location = Location(store)
+    return cast(Cube, _opened(Location(store), chunks, trust))
+
+
+def _opened(location: Location, chunks: Any, trust: bool) -> xr.Dataset:
     with location.reporting("read"):
         manifest, names = read_manifest(location), location.names()
         if manifest is None and JOURNAL in names:

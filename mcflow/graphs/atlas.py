@@ -11,6 +11,7 @@ import xarray as xr
 
 from mcflow.errors import InputError
 from mcflow.graphs.recording import is_numbered
+from mcflow.inputs.types import Tabular
 from mcflow.readers.records import column, column_named, read_records
 from mcflow.readers.table import naming
 
@@ -21,8 +22,16 @@ _AXES = ("x", "y", "z"), ("r", "a", "s"), ("mni_x", "mni_y", "mni_z"), ("x.mni",
 _SCHAEFER = re.compile(r"\d+Networks_[LR]H_([A-Za-z]+)_")
 
 
-def with_atlas(graph: xr.Dataset, atlas: Any) -> xr.Dataset:
-    """The graph with its regions' networks and positions, from a table or a file's path."""
+def with_atlas(graph: xr.Dataset, atlas: Tabular) -> xr.Dataset:
+    """A `graph` with its regions' networks and positions, from the table or file `atlas`.
+
+    Example:
+        >>> graph = mcflow.infer_graph(mcflow.example_recording())
+        >>> names = graph.region.values
+        >>> atlas = pd.DataFrame({"name": names, "network": [n.split("_")[0] for n in names]})
+        >>> mcflow.graphs.with_atlas(graph, atlas).network.values[0]
+        'visual'
+    """
     return graph.assign_coords(atlas_coordinates(atlas, list(graph.indexes["region"])))
 
 

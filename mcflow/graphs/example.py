@@ -11,10 +11,17 @@ _WITHIN = 0.5
 
 
 def example_recording(seed: int = 0) -> pd.DataFrame:
-    """600 time points of 20 regions, each AR(1) with coefficient 0.7.
+    """A synthetic recording: 600 time points of 20 regions, each AR(1) with coefficient 0.7.
 
     Regions of one network have correlation 0.5, which makes 26 true edges. The networks are
     independent, and so is each of the six "lone" regions.
+
+    Args:
+        seed: Another gives another subject.
+
+    Example:
+        >>> mcflow.example_recording().shape
+        (600, 20)
     """
     networks = np.repeat(list(_NETWORKS), list(_NETWORKS.values()))
     correlation = _WITHIN * ((networks[:, None] == networks) & (networks != "lone"))

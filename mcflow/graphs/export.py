@@ -27,7 +27,13 @@ _COLUMNS = [
 
 
 def edge_table(graph: xr.Dataset) -> pd.DataFrame:
-    """One row for each pair, and for each subject if there are several."""
+    """A `graph` with one row for each pair, and for each subject if there are several.
+
+    Example:
+        >>> graph = mcflow.infer_graph(mcflow.example_recording())
+        >>> mcflow.graphs.edge_table(graph)["significant"].sum().item()
+        26
+    """
     columns = [name for name in _COLUMNS if name in graph]
     dims = [dim for dim in ("subject", "edge") if dim in graph.dims]
     return graph[columns].to_dataframe(dims).reset_index()[dims[:-1] + columns]
@@ -36,7 +42,15 @@ def edge_table(graph: xr.Dataset) -> pd.DataFrame:
 def to_matrix(graph: xr.Dataset, variable: str = "r", *, edges_only: bool = False) -> pd.DataFrame:
     """A symmetric matrix with the regions' names. The diagonal is 1 for r, and otherwise 0.
 
-    With `edges_only` it is a weighted adjacency matrix: 0 wherever there is no edge.
+    Args:
+        graph: Of one subject, or of a group.
+        variable: Any that the pairs have.
+        edges_only: Put 0 wherever there is no edge, which gives a weighted adjacency matrix.
+
+    Example:
+        >>> graph = mcflow.infer_graph(mcflow.example_recording())
+        >>> mcflow.graphs.to_matrix(graph, "p_adjusted").shape
+        (20, 20)
     """
     graph = _of_one_subject(graph)
     known = [str(name) for name in graph.data_vars if graph[name].dims == ("edge",)]
@@ -54,7 +68,13 @@ def to_matrix(graph: xr.Dataset, variable: str = "r", *, edges_only: bool = Fals
 
 
 def to_networkx(graph: xr.Dataset) -> "nx.Graph":
-    """Every region as a node, and the significant pairs as edges that carry their results."""
+    """A `graph` with every region as a node, and its edges with their results.
+
+    Example:
+        >>> graph = mcflow.infer_graph(mcflow.example_recording())
+        >>> mcflow.graphs.to_networkx(graph).number_of_edges()
+        26
+    """
     import networkx as nx  # slow to import, and most runs do without
 
     graph = _of_one_subject(graph)
@@ -73,7 +93,13 @@ def to_networkx(graph: xr.Dataset) -> "nx.Graph":
 
 
 def summary(graph: xr.Dataset) -> str:
-    """One line: what was found, and how."""
+    """One line about a `graph`: what was found, and how.
+
+    Example:
+        >>> graph = mcflow.infer_graph(mcflow.example_recording())
+        >>> mcflow.graphs.summary(graph).partition(":")[0]
+        '26 edges among 190 pairs'
+    """
     graph = _of_one_subject(graph)
     how = ["{procedure} at alpha = {alpha:g}", "{correlation} correlations"]
     how.append("{contrast}" if "contrast" in graph.attrs else "{rows} rows")
@@ -98,9 +124,15 @@ def overall(graph: xr.Dataset) -> pd.DataFrame:
 
 
 def strongest(graph: xr.Dataset, counts: int | Sequence[int]) -> pd.DataFrame:
-    """For each k, how many of the k pairs of largest |r| are edges (Roux 2018, 6.2.3).
+    """For each k of `counts`, how many of a `graph`'s k pairs of largest |r| are edges.
 
-    Studies often keep a fixed number of edges. Those that are not `detected` may be noise.
+    Studies often keep a fixed number of edges. Those that are not `detected` may be noise
+    (Roux 2018, 6.2.3).
+
+    Example:
+        >>> graph = mcflow.infer_graph(mcflow.example_recording())
+        >>> mcflow.graphs.strongest(graph, [10, 50])["detected"].tolist()
+        [10, 26]
     """
     graph, rows = _of_one_subject(graph), []
     for k in np.atleast_1d(counts).tolist():

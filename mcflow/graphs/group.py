@@ -1,12 +1,13 @@
 """One graph for a group of subjects, or for a difference between groups or conditions."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from numpy.typing import ArrayLike
 
 from mcflow.arrays import Bools, Floats
 from mcflow.contracts import NULL_DRAWS
@@ -16,48 +17,75 @@ from mcflow.graphs.analysis import Analysis, correlations, over_all_pairs, testa
 from mcflow.graphs.contrast import contrast_of
 from mcflow.graphs.infer import coordinates
 from mcflow.graphs.recording import as_recording
-from mcflow.graphs.settings import GraphSettings
+from mcflow.graphs.settings import GraphSettings, options_among
 from mcflow.graphs.study import Study, common_regions
 from mcflow.inputs import defaults
+from mcflow.inputs.types import ProcedureLike, Tabular
 from mcflow.randomness import stream
 from mcflow.readers.table import naming
 from mcflow.statistics import from_upper, upper
 from mcflow.statistics.linear import FlipDraws
 from mcflow.statistics.series.series_test import Edges
+from mcflow.statistics.series.wavelets import WAVELET
 
 log = logging.getLogger(__name__)
 
 MOST_VALUES = 10**8
 """Subjects times pairs."""
-_OF_ONE_RECORDING = "surrogates", "window", "windows", "statistic"
 
 
 def infer_group(
-    recordings: Iterable[Any] | Study,
-    groups: Any = None,
-    covariates: Any = None,
+    recordings: Iterable[Tabular | Sequence[Tabular]] | Study,
+    groups: ArrayLike | None = None,
+    covariates: ArrayLike | Mapping[str, ArrayLike] | None = None,
     paired: bool = False,
     *,
     levels: Sequence[Any] | None = None,
-    confounds: Sequence[Any] | None = None,
-    atlas: Any = None,
-    procedure: object = defaults.GROUP_PROCEDURE,
+    confounds: Sequence[Tabular | Sequence[Tabular]] | str | None = None,
+    atlas: Tabular | None = None,
+    alpha: float = defaults.ALPHA,
+    procedure: ProcedureLike = defaults.GROUP_PROCEDURE,
     resamples: int = defaults.GROUP_RESAMPLES,
-    **options: Any,
+    beside: Sequence[ProcedureLike] = (),
+    sided: Literal["one", "two"] = "two",
+    partial: bool = False,
+    whiten: bool = True,
+    independent: bool = False,
+    confound_columns: str | Sequence[str] = (),
+    max_motion: float | None = None,
+    detrend: int = 0,
+    regressed: int | None = None,
+    encoding: str | None = None,
+    wavelet_scale: int | None = None,
+    band: tuple[float, float] | None = None,
+    tr: float | None = None,
+    wavelet: str = WAVELET,
+    seed: int = defaults.SEED,
 ) -> xr.Dataset:
-    """Test every pair of regions across subjects, on Fisher's z of each subject's correlation.
+    """One graph for a group of subjects, or for a difference between groups or conditions.
 
-    `recordings` has what `infer_graph` takes, for each subject; `confounds` likewise. With no
-    `groups`, an edge is a pair whose mean is not 0. With two labels it is one that differs: the
-    second of `levels`, or in sorted order, minus the first. With a measure such as age it is one
-    with a slope. `paired` matches the k-th recording of one condition with the k-th of the other.
-    `covariates` is a table with a row for each recording.
+    It tests Fisher's z of each subject's correlations. The result is as for `infer_graph`, and so
+    are `atlas`, `alpha`, `beside`, `sided`, `partial`, `whiten`, `independent`,
+    `confound_columns`, `max_motion`, `detrend`, `regressed`, `encoding`, `wavelet_scale`, `band`,
+    `tr`, `wavelet`, `seed`.
 
-    The options are those of `infer_graph`, and so is the result.
+    Args:
+        recordings: For each subject, what `infer_graph` takes.
+        groups: With none, an edge is a pair whose mean is not 0. With one of two labels for each
+            subject, it is a pair that differs. With a measure such as age, it is one with a slope.
+        covariates: A table with a row for each recording.
+        paired: Match the k-th recording of one condition with the k-th of the other.
+        levels: The two labels; the difference is the second minus the first. By default, sorted.
+        confounds: For each subject, what `infer_graph` takes.
+        procedure: Westfall and Young's step-down, or any procedure on p-values.
+        resamples: How many times the signs of the subjects' residuals are flipped.
+
+    Example:
+        >>> recordings = [mcflow.example_recording(seed) for seed in range(12)]
+        >>> int(mcflow.infer_group(recordings, groups=["control", "patient"] * 6)["edges"])
+        0
     """
-    for name in set(_OF_ONE_RECORDING) & set(options):
-        raise InputError(f"'{name}' is for the graph of one recording")
-    settings = GraphSettings(procedure=procedure, resamples=resamples, **options)
+    settings = GraphSettings(**options_among(locals()))
     study = recordings if isinstance(recordings, Study) else Study.of(recordings, confounds)
     contrast = contrast_of(len(study.subjects), groups, covariates, paired, levels)
     used = {*contrast.places, *(() if contrast.baselines is None else contrast.baselines)}

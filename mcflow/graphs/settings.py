@@ -1,5 +1,6 @@
 """How a recording is to be analysed."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -16,45 +17,28 @@ from mcflow.statistics.series.series_test import SeriesTest
 
 
 class GraphSettings(Record):
-    """The options of `infer_graph` and of `mcflow graph`."""
+    """The options of `infer_graph`, which says what each means."""
 
     alpha: Level = defaults.ALPHA
     procedure: Any = defaults.GRAPH_PROCEDURE
-    """Any FWER or FDR procedure. Holm's holds under any dependence, and draws nothing."""
     beside: Listed[Any] = ()
-    """Other procedures, whose numbers of edges are counted too."""
     sided: Literal["one", "two"] = "two"
-    """"one" looks for positive correlations only."""
     confound_columns: Listed[str] = ()
-    """Names, patterns such as "cosine*", or sets of fMRIPrep's such as "36P"."""
     max_motion: Annotated[Real, Field(gt=0)] | None = None
-    """Censor frames whose framewise displacement is above this, in mm."""
     detrend: Annotated[int, Field(ge=0, le=20)] = 0
-    """The degree of a polynomial trend to regress out."""
     regressed: Annotated[Integer, Field(ge=0)] | None = None
-    """How many confounds were regressed out elsewhere; 0 says that none were."""
     encoding: str | None = None
-    """Of the tables of confounds."""
     whiten: bool = True
-    """Weigh all frequencies alike. Without it, the test is of the correlation at lag 0."""
     partial: bool = False
-    """Test each pair given all other regions."""
     independent: bool = False
-    """The rows are independent, as one for each subject would be. Not for time series."""
     statistic: str | None = None
-    """For independent rows; the default is Fisher's."""
     wavelet_scale: Annotated[Integer, Field(ge=1, le=30)] | None = None
     band: tuple[Real, Real] | None = None
-    """Frequencies in Hz; the wavelet scale nearest to them is taken."""
     tr: Annotated[Real, Field(gt=0)] | None = None
-    """The seconds between time points."""
     wavelet: str = wavelets.WAVELET
     surrogates: Annotated[Integer, Field(ge=0, le=10**6)] = 0
-    """How many copies with no links to run the same analysis on, as a check of false edges."""
     window: Count | None = None
-    """The time points in each window of the sliding-window bootstrap."""
     windows: Annotated[Integer, Field(ge=2)] = defaults.WINDOWS
-    """The most windows; they are spread evenly from the start to the end."""
     resamples: Annotated[Count, Field(le=10**7)] = defaults.RESAMPLES
     seed: Integer = defaults.SEED
 
@@ -127,3 +111,8 @@ class GraphSettings(Record):
         if self.surrogates:
             record["surrogates"] = self.surrogates
         return record | {"seed": self.seed}
+
+
+def options_among(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a function's arguments that are settings."""
+    return {key: arguments[key] for key in GraphSettings.model_fields if key in arguments}

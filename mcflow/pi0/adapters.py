@@ -12,8 +12,12 @@ from mcflow.plugins.asking import OF_EVIDENCE, Asking, each_replicate
 
 
 def build(entry: Any) -> Estimator:
-    """An estimator, from a name, a table of a `name` and options, an object that has
-    `estimate(evidence)`, or a function of one vector of p-values."""
+    """The estimator that an `entry` of a spec stands for.
+
+    Example:
+        >>> mcflow.pi0.build({"name": "histogram", "bins": 20}).bins
+        20
+    """
     thing, options = ESTIMATORS.build(entry)
     if isinstance(thing, Estimator) and not options:
         return thing

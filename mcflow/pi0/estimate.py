@@ -8,11 +8,13 @@ from statistics import NormalDist
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from mcflow.arrays import Bools, Floats
 from mcflow.errors import InputError
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values
+from mcflow.inputs.types import EstimatorLike
 from mcflow.pi0 import ESTIMATORS, build
 from mcflow.pi0.base import Estimator, PValues
 
@@ -27,6 +29,8 @@ class Pi0Warning(UserWarning):
 
 @dataclass(frozen=True)
 class Pi0Estimate:
+    """What `estimate_pi0` returns."""
+
     estimator: str
     value: float
     """In (0, 1]."""
@@ -53,12 +57,45 @@ class Pi0Estimate:
         return low, high
 
 
-def estimate_pi0(p: Any, estimator: Any = defaults.ESTIMATOR, **options: Any) -> Pi0Estimate:
-    """Estimate the share of true nulls among the p-values `p`. NaNs are left out and counted.
+def estimate_pi0(
+    p: ArrayLike,
+    estimator: EstimatorLike = defaults.ESTIMATOR,
+    *,
+    lambda_: float | None = None,
+    bins: int | None = None,
+    depth: int | None = None,
+    leave_out: int | None = None,
+    knots: int | None = None,
+    order: int | None = None,
+    scale: float | None = None,
+    support: float | None = None,
+    **own: Any,
+) -> Pi0Estimate:
+    """Estimate the share of true nulls from a list of p-values.
 
-    `estimator` is a name, a table of a `name` and options, or a function of the p-values.
     Doubts about the list are issued as `Pi0Warning`, and kept in the result.
+
+    Args:
+        p: The p-values. NaNs are left out, and counted.
+        estimator: A name, a table of a `name` and its options, or a function of the p-values.
+        lambda_: For `storey`: where the tail starts.
+        bins: For `histogram`: how many.
+        depth: For `celisse_robin`: the finest partition has 2^depth cells.
+        leave_out: For `celisse_robin`: the p of its leave-p-out risk.
+        knots: For `convex`: how many triangles the mixture has.
+        order: For `kernel`: the order of its polynomial.
+        scale: For `kernel`: multiplies its bandwidth.
+        support: For `oracle`: where the density of the non-nulls ends.
+        **own: The options of your own estimator.
+
+    Example:
+        >>> p = np.append(np.linspace(0, 1, 800), np.linspace(0, 0.01, 200))
+        >>> mcflow.estimate_pi0(p, "storey", lambda_=0.5).value
+        0.8
     """
+    named: dict[str, Any] = {"lambda_": lambda_, "scale": scale, "support": support, "bins": bins}
+    named |= {"depth": depth, "leave_out": leave_out, "knots": knots, "order": order}
+    options = {key: value for key, value in named.items() if value is not None} | own
     result = PValueList(p).estimate(with_options(estimator, options))
     for message in result.warnings:
         warnings.warn(message, Pi0Warning, stacklevel=2)

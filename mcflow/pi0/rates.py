@@ -12,10 +12,23 @@ if TYPE_CHECKING:
 
 
 def mse_slope(cube: "xr.Dataset", along: str | None = None) -> "xr.Dataset":
-    """`slope` and `slope_se`: the least-squares line of log MSE on log n (or log m).
+    """The least-squares slope of log MSE on log n. The parametric rate is -1.
 
-    The parametric rate is -1. Lists of different lengths share no noise, so the Monte Carlo
-    errors of the points add in squares. Unfinished cells are left out.
+    Lists of different lengths share no noise, so the Monte Carlo errors of the points add in
+    squares. Unfinished cells are left out.
+
+    Args:
+        cube: A sweep of estimators.
+        along: The axis of sizes. The default is `n`, or else `m`.
+
+    Returns:
+        `slope` and `slope_se`.
+
+    Example:
+        >>> model = {"kind": "mixture", "n": [1000, 100_000], "theta": 0.7, "support": 0.7}
+        >>> cube = mcflow.run({"estimators": "oracle", "model": model})
+        >>> round(mcflow.pi0.mse_slope(cube).slope.item(), 1)
+        -1.0
     """
     along = along or ("n" if "n" in cube.coords else "m")
     _require(cube, "mse", along)
@@ -31,8 +44,21 @@ def mse_slope(cube: "xr.Dataset", along: str | None = None) -> "xr.Dataset":
 
 
 def efficiency_ratio(cube: "xr.Dataset") -> "xr.Dataset":
-    """`mse_ratio` and `variance_ratio`, each with `_se`: n times the MSE or variance, over the
-    efficiency bound of the mixture model. NaN at support 1, which has no finite bound."""
+    """How far estimators are from the efficiency bound.
+
+    Args:
+        cube: A sweep of estimators on the `mixture` model.
+
+    Returns:
+        `mse_ratio` and `variance_ratio`, each with `_se`: n times the MSE or the variance, over
+        the bound. They are NaN at support 1, which has no finite bound.
+
+    Example:
+        >>> model = {"kind": "mixture", "n": [1000, 100_000], "theta": 0.7, "support": 0.7}
+        >>> cube = mcflow.run({"estimators": "oracle", "model": model})
+        >>> round(mcflow.pi0.efficiency_ratio(cube).mse_ratio.mean().item(), 1)
+        1.0
+    """
     _require(cube, "mse", "n", "theta", "support")
     bound = variance_bound(cube["theta"], cube["support"])
     scale = cube["n"] / bound.where((cube["support"] < 1) & (bound > 0))

@@ -1,4 +1,4 @@
-"""Plots, on matplotlib. Each returns its axes, and draws on `figure` or else on a new one."""
+"""Plots, on matplotlib. Each returns its axes, and draws on `ax`, `figure` or a new figure."""
 
 from matplotlib.figure import Figure
 

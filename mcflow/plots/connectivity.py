@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 import xarray as xr
@@ -13,9 +14,10 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 from scipy.cluster import hierarchy
 
+from mcflow.cube.naming import usual_name
 from mcflow.errors import InputError
 from mcflow.graphs import summary, to_matrix
-from mcflow.plots.canvas import finish, sheet, style, text
+from mcflow.plots.canvas import Given, Panels, sheet, style, text, theirs
 from mcflow.plots.positions import NEGATIVE, POSITIVE, draw_view, edges_to_draw
 from mcflow.plots.regions import Regions, short_labels
 from mcflow.statistics import pairs
@@ -24,13 +26,21 @@ _MOST_LABELS = 60
 """Beyond this many, the networks are named, or some of the regions."""
 
 
-def graph(result: xr.Dataset, figure: Figure | None = None) -> np.ndarray:
-    """One graph's matrix, and its edges: on the atlas's positions, or else round a circle."""
+def graph(result: xr.Dataset, figure: Figure | None = None, *, ax: Given = None) -> np.ndarray:
+    """One graph's matrix, and its edges: on the atlas's positions, or else round a circle.
+
+    Args:
+        result: What `infer_graph` or `infer_group` returned.
+        figure: An empty figure to draw on.
+        ax: Two axes of your own.
+
+    Example:
+        >>> matrix, circle = mcflow.plots.graph(mcflow.infer_graph(mcflow.example_recording()))
+        >>> matrix.images[0].get_size()
+        (20, 20)
+    """
     title, regions = summary(result), Regions.of(result)
-    figure = sheet(figure, 13, 7)
-    figure.set_layout_engine("constrained", rect=(0.01, 0.03, 0.98, 0.97))
-    halves = figure.subfigures(1, 2, squeeze=False, width_ratios=[8, 7])[0]
-    left, right = (half.subplots() for half in halves)
+    left, right = theirs(ax, figure, 2) or _halves(sheet(figure, 13, 7), title)
     image = _matrix(left, result, regions)
     drawn, note = edges_to_draw(result)
     if "x" in result.coords:
@@ -40,28 +50,50 @@ def graph(result: xr.Dataset, figure: Figure | None = None) -> np.ndarray:
     right.set_title(note or "Edges: red if positive, blue if negative", fontsize=10)
     label = "difference in r" if "level" in result.dims else "r"
     left.figure.colorbar(image, ax=left, shrink=0.5, label=label)
-    figure.suptitle(title, parse_math=False, fontsize=11)
     return np.array([left, right])
 
 
-def subjects(cube: xr.Dataset, figure: Figure | None = None) -> Axes:
-    """The share of pairs that are edges, by subject and procedure (Roux 2018, Figure 6.9)."""
+def _halves(figure: Figure, title: str) -> list[Axes]:
+    figure.set_layout_engine("constrained", rect=(0.01, 0.03, 0.98, 0.97))
+    figure.suptitle(title, parse_math=False, fontsize=11)
+    halves = figure.subfigures(1, 2, squeeze=False, width_ratios=[8, 7])[0]
+    return [half.subplots() for half in halves]
+
+
+def subjects(cube: xr.Dataset, figure: Figure | None = None, *, ax: Axes | None = None) -> Axes:
+    """The share of pairs that are edges, by subject and procedure (Roux 2018, Figure 6.9).
+
+    Args:
+        cube: What `infer_graphs` returned.
+        figure: An empty figure to draw on.
+        ax: Your own axes.
+
+    Example:
+        >>> mcflow.example_recording().to_csv("ann.csv", index=False)
+        >>> cube = mcflow.infer_graphs(["ann.csv"], beside=["bh"])
+        >>> [line.get_label() for line in mcflow.plots.subjects(cube).lines]
+        ['Holm', 'BH']
+    """
     if "subject" not in cube.dims:
         raise InputError("this is one graph; `infer_graphs` gives a cube of subjects")
     alone = cube["edges"].expand_dims(procedure=[cube.attrs["procedure"]])
     shares = (cube.get("edges_by_procedure", alone) / cube["tests"]).transpose("procedure", ...)
     count, names = cube.sizes["subject"], shares["procedure"].values.tolist()
-    axes = sheet(figure, np.clip(3 + 0.3 * count, 6.4, 13), 4.2).subplots()
+    (axes,) = (panels := Panels.of(1, figure, ax)).every
+    if ax is None:
+        sheet(cast(Figure, axes.figure), np.clip(3 + 0.3 * count, 6.4, 13), 4.2)
     for place, name in enumerate(names):
         at = np.arange(count) + 0.6 * ((place + 0.5) / len(names) - 0.5)
         look = style(place, names, linestyle="none", markersize=5 if count <= 40 else 3)
-        axes.plot(at, shares[place], gid=text(name), clip_on=False, **look)
+        look |= {"gid": text(name), "label": text(usual_name("procedure", name))}
+        axes.plot(at, shares[place], clip_on=False, **look)
     shown = np.arange(0, count, -(-count // _MOST_LABELS))
     labels = np.array(short_labels(list(map(str, cube["subject"].values))))[shown]
     axes.set_xticks(shown, labels, rotation=90, fontsize=8, parse_math=False)
     axes.set_ylim(bottom=0)
-    axes.spines[["top", "right"]].set_visible(False)
-    return finish([axes], "subject", "share of pairs that are edges", "procedure")
+    panels.label("subject", "share of pairs that are edges")
+    panels.legend()
+    return axes
 
 
 def _names(regions: Regions) -> tuple[np.ndarray, np.ndarray, dict]:

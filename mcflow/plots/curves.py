@@ -1,147 +1,192 @@
 """Variables of a cube as curves."""
 
 from collections.abc import Hashable, Sequence
-from typing import Any
 
 import numpy as np
 import xarray as xr
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from mcflow.cube.naming import axis_name, in_spec_order
 from mcflow.cube.queries.exceeding import bound
 from mcflow.cube.queries.intervals import interval
 from mcflow.cube.queries.tables import estimates, metric_of, variable
+from mcflow.cube.queries.wide import METHODS
 from mcflow.errors import InputError
-from mcflow.plots.canvas import finish, panels, style, text, title
+from mcflow.pi0.efficiency import variance_bound
+from mcflow.plots.canvas import Drawn, Facets, Given, Panels, text, title
+from mcflow.plots.lines import draw_bound, draw_curves, is_continuous, looks_along, set_scale
 
 MOST_LINES = 21
-METHODS = ("procedure", "estimator")
-BOUND_DASHES = ("--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
 
 
-def default_x(values: xr.DataArray, hue: Hashable | None = None) -> Hashable | None:
+def default_x(values: xr.DataArray, *taken: Hashable | None) -> Hashable | None:
     """The longest numeric axis; failing that, the longest of names."""
 
     def merit(name: Hashable) -> tuple[bool, bool, int]:
         size = values.sizes[name]
-        return _is_continuous(values[name]), size > 1 and name not in METHODS, size
+        return is_continuous(values[name]), size > 1 and name not in METHODS, size
 
-    return max((name for name in values.dims if name != hue), key=merit, default=None)
+    return max((name for name in values.dims if name not in taken), key=merit, default=None)
 
 
-def default_hue(values: xr.DataArray, x: Hashable | None) -> Hashable | None:
-    others = [name for name in values.dims if name != x and 1 < values.sizes[name] <= MOST_LINES]
+def default_hue(values: xr.DataArray, *taken: Hashable | None) -> Hashable | None:
+    free = [name for name in values.dims if name not in taken]
+    others = [name for name in free if 1 < values.sizes[name] <= MOST_LINES]
     return max(others, key=lambda name: (name in METHODS, values.sizes[name]), default=None)
 
 
 def rate(
     cube: xr.Dataset,
-    name: str | None = None,
+    name: str | Sequence[str] | None = None,
     x: Hashable | None = None,
     hue: Hashable | None = None,
     bounds: str | Sequence[str] | None = None,
     level: float = 0.95,
     figure: Figure | None = None,
-) -> Any:
-    """A variable against `x` with its confidence band, a line for each `hue`, and a panel for
-    each combination of the other axes. An error rate gets the line alpha, or the `bounds` named."""
-    name = name or estimates(cube)[0]
-    values = variable(cube, name)
-    x = x or default_x(values, hue)
-    if x is None:
-        raise InputError("a single cell has no axis to plot against")
-    hue = hue or default_hue(values, x)
-    if bounds is None:
-        bounds = ["alpha"] if metric_of(cube, name).is_controlled and "alpha" in cube.coords else []
-    limits = {key: bound(cube, key) for key in ([bounds] if isinstance(bounds, str) else bounds)}
-    drawn = panels(values, [x, hue], figure, sharex=True, sharey=True)
-    curves = interval(cube, name, level).assign(value=values)
-    for axes, position in drawn:
-        labels = values[hue].values.tolist() if hue else [None]
-        for place, label in enumerate(labels):
-            curve = curves.isel(position | ({hue: place} if hue else {}))
-            _draw(axes, curve, x, place, labels, label)
-        for place, (key, limit) in enumerate(limits.items()):
-            _draw_bound(axes, limit.isel(position, missing_dims="ignore"), values[x], key, place)
-        _scale(axes, values[x])
-    return finish([axes for axes, _ in drawn], text(x), title(cube, name), hue)
+    *,
+    row: Hashable | None = None,
+    col: Hashable | None = None,
+    ax: Given = None,
+    legend: bool = True,
+) -> Drawn:
+    """Variables against an axis, with their confidence bands. It is `cube.mcflow.plot`.
+
+    Each axis that is left over gets a panel for each of its values. Along an axis of names there
+    are points with error bars, and no line.
+
+    Args:
+        cube: A cube, or a selection from one.
+        name: A variable, or several such as `["fdr", "power"]`. The default is the first.
+        x: The horizontal axis. The default is the longest numeric one.
+        hue: The axis that has a line for each value. The default is the procedure.
+        bounds: Lines to compare an error rate with: "alpha", the default, or BH's proved bounds.
+        level: The confidence of the bands.
+        figure: An empty figure to draw on, in place of a new one of pyplot's.
+        row: The axis that has a row of panels for each value.
+        col: The axis that has a column of panels for each value.
+        ax: Your own axes, one for each panel. The rest of their figure is left as it is.
+        legend: Whether to draw one.
+
+    Example:
+        >>> model = {"m": 20, "pi0": 0.8, "effect": [2, 3], "covariance": "ar1", "rho": [0, 0.8]}
+        >>> cube = mcflow.run({"procedures": ["holm", "bh"], "model": model})
+        >>> axes = mcflow.plots.rate(cube, ["fdr", "power"], x="rho", col="effect")
+        >>> [panel.get_ylabel() for panel in axes[::2]]
+        ['FDR', 'power']
+    """
+    names = [name] if isinstance(name, str) else list(name or estimates(cube)[:1])
+    panels, _, hue = _curves(cube, names, x, hue, bounds, level, Facets(row, col, figure, ax))
+    if legend:
+        panels.legend(hue)
+    return panels.drawn
 
 
-def mse(cube: xr.Dataset, figure: Figure | None = None) -> Any:
-    """MSE against n on logarithmic axes, with the efficiency bound where there is one."""
-    from mcflow.pi0.efficiency import variance_bound
+def _curves(
+    cube: xr.Dataset,
+    names: list[str],
+    x: Hashable | None,
+    hue: Hashable | None,
+    bounds: str | Sequence[str] | None,
+    level: float,
+    facets: Facets,
+) -> tuple[Panels, list[dict[Hashable, int]], Hashable | None]:
+    if not names:
+        raise InputError("this dataset has no estimate with a standard error")
+    cube = in_spec_order(cube)
+    widest = max((variable(cube, name) for name in names), key=np.ndim)
+    if (x := x or default_x(widest, hue, facets.row, facets.col)) is None:
+        raise InputError("no axis is left to plot against")
+    hue = hue or default_hue(widest, x, facets.row, facets.col)
+    rates = [name for name in names if metric_of(cube, name).is_controlled]
+    keys = ["alpha"] * bool(rates and "alpha" in cube.coords) if bounds is None else bounds
+    limits = {key: bound(cube, key) for key in ([keys] if isinstance(keys, str) else keys)}
+    panels, places = facets.laid_out(cube, names, [x, hue])
+    curves = {name: _with_limits(cube, name, level) for name in names}
+    looks, lines = looks_along(cube, hue), {hue or "line": cube.sizes[hue] if hue else 1}
+    for axes, name, position in places:
+        part = curves[name].isel(position, missing_dims="ignore")
+        shown = part.set_dims({"limit": 3, **lines, x: cube.sizes[x]}).to_numpy()
+        bounded = limits if name in (rates or names) else {}
+        seen = [curves[name].to_numpy().ravel(), *map(np.ravel, bounded.values())]
+        every = np.concatenate(seen)
+        height = np.fmax.reduce(every) - np.fmin.reduce(every)
+        draw_curves(axes, cube[x], shown, looks, height)
+        for place, (key, limit) in enumerate(bounded.items()):
+            draw_bound(axes, limit.isel(position, missing_dims="ignore"), cube[x], key, place)
+        set_scale(axes, cube, x)
+    panels.label(text(axis_name(x)), [title(cube, name) for _, name, _ in places])
+    return panels, [position for *_, position in places], hue
 
-    x = "n" if "n" in cube.dims else "m"
-    hue = default_hue(variable(cube, "mse"), x)
-    drawn = np.atleast_1d(rate(cube, "mse", x, hue, figure=figure)).tolist()
-    if {"theta", "support"} <= set(cube.coords):
-        least = (variance_bound(cube["theta"], cube["support"]) / cube[x]).where(
-            cube["support"] < 1
-        )
-        others = [name for name in cube["mse"].dims if name not in (x, hue)]
-        for axes, places in zip(
-            drawn, np.ndindex(*(cube.sizes[name] for name in others)), strict=True
-        ):
-            line = least.isel(dict(zip(others, places, strict=True)), missing_dims="ignore")
-            _draw_bound(axes, line, cube[x], "efficiency bound", 0)
-    for axes in drawn:
+
+def _with_limits(cube: xr.Dataset, name: str, level: float) -> xr.Variable:
+    limits = interval(cube, name, level)
+    parts = cube[name], limits["lower"], limits["upper"]
+    return xr.Variable(("limit", *cube[name].dims), [part.to_numpy() for part in parts])
+
+
+def mse(
+    cube: xr.Dataset,
+    figure: Figure | None = None,
+    *,
+    row: Hashable | None = None,
+    col: Hashable | None = None,
+    ax: Given = None,
+) -> Drawn:
+    """Estimators' MSE against n on logarithmic axes, with the efficiency bound if there is one.
+
+    `cube`, `figure`, `row`, `col` and `ax` are as for `rate`.
+
+    Example:
+        >>> model = {"kind": "mixture", "n": [100, 1000], "theta": 0.8, "support": 0.5}
+        >>> cube = mcflow.run({"estimators": ["storey"], "replicates": 200, "model": model})
+        >>> mcflow.plots.mse(cube).get_yscale()
+        'log'
+    """
+    x, cube = "n" if "n" in cube.dims else "m", in_spec_order(cube)
+    facets = Facets(row, col, figure, ax)
+    panels, positions, hue = _curves(cube, ["mse"], x, None, None, 0.95, facets)
+    for axes, position in zip(panels.every, positions, strict=True):
+        if {"theta", "support"} <= set(cube.coords):
+            least = variance_bound(cube["theta"], cube["support"]).where(cube["support"] < 1)
+            line = (least / cube[x]).isel(position, missing_dims="ignore")
+            draw_bound(axes, line, cube[x], "efficiency bound", 0)
         axes.set(xscale="log", yscale="log")
-    drawn[0].figure.legends.clear()
-    return finish(drawn, x, title(cube, "mse"), hue)
+    panels.legend(hue)
+    return panels.drawn
 
 
-def fdp_distribution(cube: xr.Dataset, figure: Figure | None = None) -> Any:
-    """The histogram of the false discovery proportion; it needs `fdp_bins` in `[metrics]`."""
+def fdp_distribution(
+    cube: xr.Dataset,
+    figure: Figure | None = None,
+    *,
+    row: Hashable | None = None,
+    col: Hashable | None = None,
+    ax: Given = None,
+) -> Drawn:
+    """The histogram of the false discovery proportion; it needs `fdp_bins` in `[metrics]`.
+
+    `cube`, `figure`, `row`, `col` and `ax` are as for `rate`.
+
+    Example:
+        >>> model = {"m": 50, "pi0": 0.8, "effect": 3}
+        >>> cube = mcflow.run({"model": model, "metrics": {"fdp_bins": 10}})
+        >>> mcflow.plots.fdp_distribution(cube).get_xlabel()
+        'false discovery proportion'
+    """
     if "fdp_histogram" not in cube:
         raise InputError("the cube has no FDP histogram; set `fdp_bins` under [metrics]")
-    values, edges = cube["fdp_histogram"], np.append(cube["fdp_bin"], 1)
-    hue = default_hue(values, "fdp_bin")
-    drawn = panels(values, ["fdp_bin", hue], figure, sharex=True, sharey=True)
-    for axes, position in drawn:
-        labels = values[hue].values.tolist() if hue else [None]
-        for place, label in enumerate(labels):
+    cube = in_spec_order(cube)
+    values, edges = cube["fdp_histogram"].compute(), np.append(cube["fdp_bin"], 1)
+    hue = default_hue(values, "fdp_bin", row, col)
+    facets = Facets(row, col, figure, ax)
+    panels, places = facets.laid_out(cube, ["fdp_histogram"], ["fdp_bin", hue])
+    for axes, _, position in places:
+        for place, look in enumerate(looks_along(cube, hue)):
             bars = values.isel(position | ({hue: place} if hue else {})).values
-            look = style(place, labels, marker="", gid=hue and text(label))
+            look["marker"] = ""
             axes.step(edges, np.append(bars, bars[-1]), where="post", **look)
         if (values > 0).any():
             axes.set_yscale("log", nonpositive="clip")
-    every = [axes for axes, _ in drawn]
-    return finish(every, "false discovery proportion", "probability", hue)
-
-
-def _draw(
-    axes: Axes, curve: xr.Dataset, x: Hashable, place: int, labels: list[Any], label: Any
-) -> None:
-    look = style(place, labels, markersize=3.5, gid=None if label is None else text(label))
-    value, lower, upper = (curve[name].values for name in ("value", "lower", "upper"))
-    if _is_continuous(curve[x]):
-        axes.plot(curve[x], value, linewidth=1.3, markevery=max(value.size // 25, 1), **look)
-        axes.fill_between(curve[x], lower, upper, color=look["color"], alpha=0.2, linewidth=0)
-    else:
-        across = np.arange(value.size) + 0.5 * (place + 0.5) / len(labels) - 0.25
-        look["linestyle"] = ""
-        axes.plot(across, value, **look)
-        axes.vlines(across, lower, upper, color=look["color"], linewidth=1)
-
-
-def _draw_bound(axes: Axes, limit: xr.DataArray, x: xr.DataArray, name: str, place: int) -> None:
-    look: dict[str, Any] = {"c": "0.3", "lw": 1, "ls": BOUND_DASHES[place % 4], "gid": text(name)}
-    across = x.values if _is_continuous(x) else np.arange(x.size)
-    for line in limit.broadcast_like(x).transpose(..., x.name).values.reshape(-1, x.size):
-        if np.ptp(line) == 0:
-            axes.axhline(line[0], **look)
-        else:
-            axes.plot(across, line, **look)
-
-
-def _scale(axes: Axes, x: xr.DataArray) -> None:
-    if x.dtype.kind not in "if" or x.size == 1:
-        axes.set_xticks(range(x.size), map(text, x.values.tolist()), rotation=30, ha="right")
-    elif x.min() > 0 and x.max() >= 50 * x.min():
-        axes.set_xscale("log")
-    else:
-        axes.locator_params("x", nbins=5)
-
-
-def _is_continuous(x: xr.DataArray) -> bool:
-    return x.dtype.kind in "if" and x.size > 1 and x.name != "draw"
+    panels.label("false discovery proportion", "probability")
+    panels.legend(hue)
+    return panels.drawn

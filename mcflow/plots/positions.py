@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from mcflow.arrays import Ints
 from mcflow.errors import InputError
 from mcflow.graphs.export import strongest_pairs, summary
-from mcflow.plots.canvas import sheet, text
+from mcflow.plots.canvas import Given, sheet, text, theirs
 from mcflow.plots.regions import Regions
 from mcflow.statistics import pairs
 
@@ -28,11 +28,23 @@ def anatomy(
     *,
     strongest: Sequence[int] = (),
     long: float | None = None,
+    ax: Given = None,
 ) -> np.ndarray:
-    """The edges in three views; or, from above, the `strongest` k pairs for each k.
+    """A graph on its regions' positions, in three views. Positive edges are red, others blue.
 
-    Edges are red if positive and blue if negative. With `long`, a length in the atlas's units, they
-    are red if shorter and blue if longer. Pairs that are not edges are grey.
+    Args:
+        result: A graph whose atlas has the columns x, y and z.
+        figure: An empty figure to draw on.
+        strongest: For each k, draw the k strongest pairs from above, grey where not detected.
+        long: A length in the atlas's units. Edges are then red if shorter, and blue if longer.
+        ax: Your own axes, one for each view. They get no legend.
+
+    Example:
+        >>> recording = mcflow.example_recording()
+        >>> places = np.random.default_rng(0).normal(size=(20, 3))
+        >>> atlas = pd.DataFrame(places, columns=["x", "y", "z"]).assign(region=recording.columns)
+        >>> len(mcflow.plots.anatomy(mcflow.infer_graph(recording, atlas=atlas)))
+        3
     """
     title = summary(result)
     if "x" not in result.coords:
@@ -49,11 +61,14 @@ def anatomy(
         drawn, note = edges_to_draw(result)
         panels, title = [(*view, drawn) for view in _VIEWS.items()], f"{title}\n{note}".strip()
     spans = [np.ptp(result[plane[0]].values) + 1e-9 for _, plane, _ in panels]
-    figure = sheet(figure, max(3.7 * len(panels), 8), 5.2)
-    every = figure.subplots(1, len(panels), squeeze=False, width_ratios=spans)[0]
+    if not (every := theirs(ax, figure, len(panels))):
+        figure = sheet(figure, max(3.7 * len(panels), 8), 5.2)
+        every = list(figure.subplots(1, len(panels), squeeze=False, width_ratios=spans)[0])
     for axes, (name, plane, some) in zip(every, panels, strict=True):
         draw_view(axes, result, regions, plane, some, long)
         axes.set_title(name, fontsize=10)
+    if figure is None:
+        return np.array(every)
     kinds = ("positive", "negative") if long is None else (f"shorter than {long:g}", "longer")
     keys = [
         Line2D([], [], color=c, label=k) for k, c in zip(kinds, (POSITIVE, NEGATIVE), strict=True)
@@ -73,7 +88,7 @@ def anatomy(
         handletextpad=0.4,
     )
     figure.suptitle(title, parse_math=False, fontsize=11)
-    return every
+    return np.array(every)
 
 
 def edges_to_draw(result: xr.Dataset) -> tuple[Ints, str]:

@@ -144,8 +144,16 @@ class EachReplicate:
 
 
 def each_replicate(function: Callable[..., Any]) -> Callable[..., np.ndarray]:
-    """Adapt a procedure or a metric that is written for one replicate.
+    """Adapt a procedure or a metric that is written for one replicate. It runs more slowly.
 
-    `function` then gets `p`, `statistics`, `rejected` and `is_null` as vectors of length m.
+    Args:
+        function: It gets `p`, `statistics`, `rejected` and `is_null` as vectors of length m.
+
+    Example:
+        >>> @mcflow.each_replicate
+        ... def only_the_best(p, alpha):
+        ...     return (p == p.min()) & (p <= alpha / len(p))
+        >>> mcflow.reject([0.001, 0.002, 0.5], only_the_best, given="p")
+        [True, False, False]
     """
     return EachReplicate(function)

@@ -41,7 +41,13 @@ PROCEDURES = Catalogue(
 
 
 def build(entry: object) -> Procedure:
-    """The procedure that a spec's entry stands for."""
+    """The procedure that an `entry` of a spec stands for, with `reject` and perhaps `adjusted`.
+
+    Example:
+        >>> from mcflow.procedures import build
+        >>> build("holm").guarantee.rate
+        'fwer'
+    """
     if isinstance(entry, Procedure):
         return entry
     name, (named, given) = PROCEDURES.name(entry), PROCEDURES.split(entry)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cache
 from numbers import Integral
 from types import EllipsisType
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from mcflow.errors import InputError
 from mcflow.evidence import Evidence, NegatedP
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values, like
+from mcflow.inputs.types import ProcedureLike, Values
 from mcflow.pi0.estimate import MOST_PADDED, Pi0Warning, is_surely_truncated
 from mcflow.plugins.plugin import is_plugin_name
 from mcflow.procedures import build
@@ -32,30 +32,39 @@ def adjusted_p(procedure: Procedure, evidence: Evidence) -> Floats:
 
 
 def adjust(
-    p: Any,
-    procedure: object = defaults.PROCEDURE,
+    p: Values,
+    procedure: ProcedureLike = defaults.PROCEDURE,
     axis: int | str | EllipsisType | None = ...,
     *,
     total: int | None = None,
-) -> Any:
-    """Adjusted p-values, in the shape and container of `p`.
+) -> Values:
+    """Adjusted p-values: for each hypothesis, the least alpha at which the procedure rejects it.
 
-    Each line along `axis` (a dimension's name for a DataArray; None for all values) is one
-    family; by default it is the last axis that is longer than 1. A hypothesis is rejected at
-    level alpha when its adjusted p-value is at most alpha. NaN and masked values are left out of
-    their family. `total` is the number of tests in a family of which `p` has only the smallest.
+    Args:
+        p: The p-values. NaN and masked values are left out of their family.
+        procedure: A name, a table of a `name` and its options, or your own.
+        axis: Each line along it is one family. It may be the name of a DataArray's dimension, or
+            None for all values together. The default is the last axis that is longer than 1.
+        total: The number of tests in a family, if `p` has only its smallest p-values.
+
+    Returns:
+        The same shape and container as `p`.
+
+    Example:
+        >>> mcflow.adjust([0.01, 0.02, 0.04], "holm")
+        [0.03, 0.04, 0.04]
     """
     is_built_in = isinstance(procedure, str) and not is_plugin_name(procedure) and total is None
-    adjusting = _built_in(procedure) if is_built_in else _Adjusting(procedure, total)
+    adjusting = _built_in(str(procedure)) if is_built_in else _Adjusting(procedure, total)
     values = checked_p_values(p)
     if axis is ... and values.ndim == 1:
         axis = None
     elif axis is ...:
         axis = max((place for place, size in enumerate(values.shape) if size > 1), default=-1)
     if isinstance(axis, str):
-        if axis not in getattr(p, "dims", ()):
+        if axis not in (dimensions := getattr(p, "dims", ())):
             raise InputError(f"axis = {axis!r}: p has no dimension of that name")
-        axis = p.dims.index(axis)
+        axis = dimensions.index(axis)
     if values.size == 0:
         return like(p, values.copy())
     if axis is None or values.ndim == 0:

@@ -2,23 +2,30 @@
 
 import warnings
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from mcflow.errors import InputError
 from mcflow.inputs.containers import checked_p_values
+from mcflow.inputs.types import EstimatorLike, ProcedureLike, Values
 from mcflow.pi0.estimate import SHORT, Pi0Estimate, Pi0Warning, PValueList
 from mcflow.procedures.adaptive import ScaledBH
 from mcflow.procedures.adjust import adjust
 
 
-def qvalues(p: Any, pi0: Any = None) -> Any:
-    """The q-values of one list of p-values, in its container. NaNs stay NaN.
+def qvalues(p: Values, pi0: float | Pi0Estimate | EstimatorLike | None = None) -> Values:
+    """The q-values of one list of p-values.
 
-    By default they are those of the two-stage procedure `bky`, which keeps its level under
-    positive dependence. For Storey's, give `pi0`: the share of true nulls, or an estimator of it
-    as for `estimate_pi0`. A short or truncated list gets pi0 = 1: plain BH.
+    By default they are the adjusted p-values of the two-stage procedure `bky`, which keeps its
+    level under positive dependence. A short or truncated list gets plain BH's.
+
+    Args:
+        p: The p-values. NaN stays NaN.
+        pi0: For Storey's q-values: the share of true nulls, or an estimator of it.
+
+    Example:
+        >>> mcflow.qvalues([0.01, 0.02, 0.9], pi0=0.5)
+        [0.015, 0.015, 0.45]
     """
     if isinstance(pi0, Real | Pi0Estimate):
         if not 0 < float(pi0) <= 1:
@@ -33,7 +40,7 @@ def qvalues(p: Any, pi0: Any = None) -> Any:
     return adjust(p, procedure, axis=None)
 
 
-def procedure_for(estimate: Pi0Estimate, is_asked_for: bool) -> tuple[object, str]:
+def procedure_for(estimate: Pi0Estimate, is_asked_for: bool) -> tuple[ProcedureLike, str]:
     """With its description. An estimate from a short or truncated list can be far too low."""
     if estimate.truncated or estimate.n < SHORT:
         return "bh", "pi0 = 1"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from mcflow.arrays import Bools, Floats
@@ -18,6 +19,7 @@ from mcflow.evidence import Evidence, NegatedP, NullLaw, null_law
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import as_floats, checked_p_values, like
 from mcflow.inputs.record import Integer, Level, Record
+from mcflow.inputs.types import ProcedureLike
 from mcflow.procedures import PROCEDURES, build
 from mcflow.randomness import stream
 
@@ -38,11 +40,11 @@ class _Settings(Record):
 
 
 def reject(
-    statistics: Any,
-    procedure: object = defaults.PROCEDURE,
+    statistics: ArrayLike,
+    procedure: ProcedureLike = defaults.PROCEDURE,
     *,
     alpha: float = defaults.ALPHA,
-    sigma: Any = None,
+    sigma: ArrayLike | Mapping[str, Any] | None = None,
     df: float | None = None,
     sided: Literal["one", "two"] = "two",
     seed: int = defaults.SEED,
@@ -64,7 +66,7 @@ def reject(
         given: "p" or "e" if the values are p-values or e-values. The default is "e" for `e_bh`.
 
     Example:
-        >>> reject([3.6, 2.9, 0.4], "dbh", sigma={"covariance": "ar1", "rho": 0.8})
+        >>> mcflow.reject([3.6, 2.9, 0.4], "dbh", sigma={"covariance": "ar1", "rho": 0.8})
         [True, True, False]
     """
     built = build(procedure)

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -24,6 +25,7 @@ _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 _TO_PYTHON = {".": str.maketrans("d", "e", ", '"), ",": str.maketrans(",d", ".e", ". '")}
 
 
+@lru_cache(2**13)  # a layout is judged by trying the same cells in several ways
 def number(cell: str, decimal: str) -> float | None:
     """The cell's value: NaN if it is marked as missing, None if it is text."""
     plain = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-").strip().lower()

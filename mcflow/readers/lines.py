@@ -103,14 +103,15 @@ class Lines(Sequence[str]):
         """How often a character occurs in each row."""
         if mark.encode() not in self.content:
             return np.zeros(len(self), int)
-        return self._by_row(self._bytes == ord(mark))
+        return np.diff(np.flatnonzero(self._bytes == ord(mark)).searchsorted(self._edges))
 
-    def words(self) -> Ints:
-        """How many cells each row has, if spaces and tabs part them."""
+    def single_spaced(self) -> "Lines":
+        """With one space between words, for any run of spaces and tabs, and none around them."""
         if b" " not in self.content and b"\t" not in self.content:
-            return np.ones(len(self), int)
-        is_gap = _is_among(self._bytes, " \t\n")
-        return self._by_row(~is_gap & np.roll(is_gap, 1))
+            return self
+        codes = np.frombuffer(self.content.replace(b"\t", b" "), np.uint8)
+        codes = codes[(codes != ord(" ")) | ~_is_among(np.roll(codes, -1), " \n")]
+        return Lines(codes.tobytes().replace(b"\n ", b"\n").removeprefix(b" "), self.numbers)
 
     def starts_with(self, marks: str) -> Bools:
         return _is_among(self._bytes[self._edges[:-1]], marks)
@@ -127,9 +128,6 @@ class Lines(Sequence[str]):
     @property
     def _bytes(self) -> np.ndarray:
         return np.frombuffer(self.content, np.uint8)
-
-    def _by_row(self, is_counted: Bools) -> Ints:
-        return np.diff(np.flatnonzero(is_counted).searchsorted(self._edges))
 
 
 def _edges_of(content: bytes) -> Ints:

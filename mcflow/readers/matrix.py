@@ -13,7 +13,18 @@ from mcflow.readers.table import File, Table, naming, read_table
 
 
 def read_matrix(path: File, encoding: str | None = None) -> Floats:
-    """The numbers of a square table, with or without names above and beside them."""
+    """The numbers of a square table, with or without names above and beside them.
+
+    Args:
+        path: The file.
+        encoding: Of the text. The default is UTF-8.
+
+    Example:
+        >>> from mcflow.readers import read_matrix
+        >>> np.savetxt("sigma.txt", [[1, 0.5], [0.5, 1]])
+        >>> read_matrix("sigma.txt").tolist()
+        [[1.0, 0.5], [0.5, 1.0]]
+    """
     return read_named_matrix(path, encoding).to_numpy(copy=True)
 
 

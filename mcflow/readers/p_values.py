@@ -74,7 +74,21 @@ def read_p_values(
     where: Sequence[str] = (),
     encoding: str | None = None,
 ) -> pd.Series:
-    """The p-values, by the rows' names; a missing one is NaN."""
+    """The p-values of a file, by the rows' names or from 1. A missing one is NaN.
+
+    Args:
+        path: A list, a table or a symmetric matrix.
+        column: The name of the column, where it is not evident.
+        log10: Whether the column holds -log10 p.
+        where: Conditions such as "TEST=ADD", for the rows to keep.
+        encoding: Of the text. The default is UTF-8.
+
+    Example:
+        >>> from mcflow.readers import read_p_values
+        >>> _ = Path("tests.csv").write_text("gene;p\\nBRCA1;0,01\\nTP53;n/a")
+        >>> read_p_values("tests.csv").to_dict()
+        {'BRCA1': 0.01, 'TP53': nan}
+    """
     return read_tests(path, column, log10=log10, where=where, encoding=encoding).series()
 
 
@@ -188,10 +202,10 @@ def _bound(cell: str, decimal: str) -> float | None:
 
 
 def _logs(table: Table, column: int, rows: Ints) -> Floats:
-    cells, logs = table.labels(column) if rows.size else [], np.full(len(rows), -np.inf)
+    cells, logs = table.labels(column, rows) if rows.size else [], np.full(len(rows), -np.inf)
     for place, row in enumerate(rows):
         with suppress(InvalidOperation):
-            logs[place] = Decimal(cells[row].lstrip("<≤= ").replace(",", ".")).log10()
+            logs[place] = Decimal(cells[place].lstrip("<≤= ").replace(",", ".")).log10()
         if -np.inf < logs[place] < -MOST_DECADES:
             raise table.fault(row, column, f"it is below 1e-{MOST_DECADES}, the limit")
     return logs

@@ -53,11 +53,23 @@ def read_series(
     subject: int | None = None,
     unlabelled: str | None = None,
 ) -> pd.DataFrame:
-    """Time points by regions, with the regions' names, or "1", "2", ...; a missing cell is NaN.
+    """A recording, as time points by regions. A missing cell is NaN.
 
-    `regions_in` is "columns" or "rows"; it and `header` are found from the file unless given.
-    `unlabelled` is `regions_in` for a file whose labels do not tell. `variable` names the array in
-    a .npz or .mat file, and `subject` counts from 0 in a stack.
+    Args:
+        path: The file.
+        regions_in: "columns" or "rows". The default is found from the file.
+        drop: The names of regions to leave out.
+        header: Whether the first row has names. The default is found from the file.
+        encoding: Of the text. The default is UTF-8.
+        variable: The array's name, in a .npz or .mat file.
+        subject: Which table of a stack, from 0.
+        unlabelled: `regions_in`, but only for a file whose labels do not tell.
+
+    Example:
+        >>> from mcflow.readers import read_series
+        >>> mcflow.example_recording().T.to_csv("recording.csv")
+        >>> read_series("recording.csv").shape
+        (600, 20)
     """
     if regions_in not in (None, "columns", "rows"):
         raise unknown("regions_in", regions_in, ["columns", "rows"])

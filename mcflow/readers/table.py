@@ -14,8 +14,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
 
-from mcflow.arrays import Floats
+from mcflow.arrays import Floats, Ints
 from mcflow.errors import InputError, unknown
 from mcflow.inputs.paths import checked_path
 from mcflow.readers.arrays import holds_arrays, read_arrays
@@ -45,6 +48,10 @@ class Table:
         """The first part, which is all of a recording or a matrix."""
         return self.parts[0](range(self.width), False)
 
+    @cached_property
+    def _kinds(self) -> list[str]:
+        return [dtype.kind for dtype in self.head.dtypes]
+
     def name(self, column: int) -> str:
         """A column with no name is called by its position, from 1."""
         return (self.names[column] if self.names else "") or str(column + 1)
@@ -58,17 +65,19 @@ class Table:
 
     def is_text(self, column: int) -> bool:
         """Whether it holds words. A column of numbers with a few words in it is faulty instead."""
-        if (cells := self.head[column]).dtype.kind in "fiu":
+        if self._kinds[column] in "fiu":
             return False
         filled = [
-            text for cell in cells.dropna()[:200] if (text := str(cell).strip()) not in MISSING
+            text
+            for cell in self.head[column].dropna()[:200]
+            if (text := str(cell).strip()) not in MISSING
         ]
         values = [cell for cell in filled if is_value(cell.lstrip("<>≤≥= "))]
         return max(2 * len(values), 10 * sum(not is_whole(v) for v in values)) < len(filled)
 
-    def labels(self, column: int) -> list[str]:
-        cells = chain(*(part([column], True)[column].str.strip().tolist() for part in self.parts))
-        return [unguard(cell) if cell[:1] == "'" else cell for cell in cells]
+    def labels(self, column: int, rows: Ints | slice = slice(None)) -> list[str]:
+        cells = pd.concat(part([column], True)[column] for part in self.parts).iloc[rows]
+        return [unguard(cell) if cell[:1] == "'" else cell for cell in cells.str.strip().tolist()]
 
     def numbers(self, columns: Sequence[int], read: Callable = number) -> Floats:
         """The values of these columns, with NaN for missing cells."""
@@ -98,7 +107,7 @@ def naming(path: File) -> Iterator[None]:
     """Put the file's name in front of whatever is refused."""
     try:
         yield
-    except (InputError, pd.errors.ParserError) as error:
+    except (InputError, pa.ArrowInvalid) as error:
         raise InputError(f"{path}: {error}") from None
 
 
@@ -184,40 +193,57 @@ def _with_gaps(body: Iterator[Lines]) -> Iterator[Lines]:
 
 
 def _part(lines: Lines, layout: Layout) -> Part:
-    separator = layout.separator
-    if b'"' in lines.content:
-        widths = np.fromiter(map(len, rows_of(lines, separator)), int)
-    else:
-        widths = lines.words() if separator == " " else lines.tally(separator) + 1
-    if len(widths) != len(lines):
-        raise csv.Error("a quotation mark does not close")
-    if b"#" in lines.content:
-        is_row = (widths == layout.width) | ~lines.starts_with("#")
-        lines, widths = lines.only(is_row), widths[is_row]
-    for row in np.flatnonzero(np.maximum(widths, 1) != layout.width)[:1]:
+    plain, mark = _plainly_parted(lines, layout.separator)
+    widths = plain.tally(mark) + 1
+    is_row = (widths == layout.width) | ~lines.starts_with("#")
+    for row in np.flatnonzero((widths != layout.width) & is_row)[:1]:
         raise InputError(
             f"line {lines.numbers[row]} has {widths[row]} cell(s) where other rows have "
             f"{layout.width}: {lines[row]!r:.60}"
         )
-    content, index = lines.content, pd.Index(lines.numbers, name="line", copy=False)
+    plain = plain.only(is_row)
+    content, index = plain.content, pd.Index(plain.numbers, name="line", copy=False)
+    names = list(map(str, range(layout.width)))
+    reading = arrow_csv.ReadOptions(
+        column_names=names, block_size=len(content) + 1, use_threads=False
+    )
+    parsing = arrow_csv.ParseOptions(delimiter=mark, quote_char=False, ignore_empty_lines=False)
 
     def part(columns: Sequence[int], as_text: bool) -> pd.DataFrame:
-        return pd.read_csv(
-            io.BytesIO(content),
-            sep=r"\s+" if separator == " " else separator,
-            decimal=layout.decimal,
-            names=list(range(layout.width)),
-            usecols=list(columns),
-            dtype="str" if as_text else None,
-            na_filter=not as_text,
-            na_values=list(MISSING),
-            keep_default_na=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        ).set_axis(index)
+        chosen = [names[column] for column in columns]
+        if not (content and chosen):
+            return pd.DataFrame("", index, list(columns), "str")
+        converting = arrow_csv.ConvertOptions(
+            include_columns=chosen,
+            column_types=dict.fromkeys(chosen, pa.string()) if as_text else None,
+            null_values=list(MISSING),
+            strings_can_be_null=not as_text,
+            true_values=[],
+            false_values=[],
+            decimal_point=layout.decimal,
+        )
+        cells = arrow_csv.read_csv(pa.py_buffer(content), reading, parsing, converting)
+        frame = pa.table(list(map(_number_or_text, cells.columns)), chosen).to_pandas()
+        frame.index, frame.columns = index, pd.Index(columns)
+        return frame
 
     return part
+
+
+def _plainly_parted(lines: Lines, separator: str) -> tuple[Lines, str]:
+    """The same cells with no quotation marks, and the one character that is between them."""
+    if b'"' not in lines.content:
+        return lines.single_spaced() if separator == " " else lines, separator
+    rows = ["\x1f".join(row).replace("\r", " ") for row in rows_of(lines, separator)]
+    if len(rows) != len(lines):
+        raise csv.Error("a quotation mark does not close")
+    return Lines.of(rows, lines.numbers), "\x1f"
+
+
+def _number_or_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if cells.type in (pa.int64(), pa.float64(), pa.null()):
+        return cells.cast(pa.float64()) if cells.type == pa.null() else cells
+    return pc.ascii_ltrim(cells.cast(pa.string()), " ")
 
 
 def read_numbers(path: File, encoding: str | None = None, skip_text: bool = False) -> pd.DataFrame:

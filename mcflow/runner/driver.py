@@ -5,13 +5,14 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import xarray as xr
 from distributed import Client
 
 from mcflow.clusters import ClusterFile, Deployment, deployment
 from mcflow.cube import opening
+from mcflow.cube.typed import Cube
 from mcflow.inputs.record import as_list
 from mcflow.metrics.sums import REPLICATES
 from mcflow.runner.fleet import Fleet, launched
@@ -40,19 +41,35 @@ def run(
     replicates: int | None = None,
     recompute: Collection[str] = (),
     drop: Collection[str] = (),
-) -> xr.Dataset:
-    """Run a sweep into a store, or resume or extend it there, and return the cube in memory.
+) -> Cube:
+    """Run a sweep, or resume or extend it, and return its cube.
 
-    Without a `client`, a `cluster` file or a `scheduler`, it runs on `workers` threads of this
-    process, by default one for each core. `wait` is how many seconds a cluster may be without
-    workers before the run gives up. A progress bar shows in terminals and notebooks.
+    Args:
+        spec: What to simulate: the path of a TOML file, or a dict of the same shape.
+        store: A folder or URL for the cube. Without it, nothing is kept on disk.
+        client: A Dask client to run on. The default is threads of this process.
+        workers: How many cores to use here, or jobs on a `cluster`. The default is every core.
+        cluster: A TOML file that describes a cluster to start.
+        scheduler: The address of a Dask scheduler that is running.
+        wait: How many seconds a cluster may be without workers before the run gives up.
+        progress: Whether to show a bar. By default, terminals and notebooks get one.
+        replicates: For each cell, in place of the spec's.
+        recompute: The labels of procedures or plug-ins whose cells are to be computed again.
+        drop: The labels of those that have left the spec, and may be deleted from the store.
 
-    `replicates` overrides the spec's. `recompute` has the labels of procedures or plug-ins whose
-    cells are to be computed again; `drop` has those that have left the spec, and may be deleted.
+    Returns:
+        An `xarray.Dataset` of `fdr`, `fwer`, `power` and so on, each with its standard error.
+
+    Example:
+        >>> spec = {"procedures": ["bh", "holm"], "model": {"m": 50, "pi0": 0.8, "effect": 3}}
+        >>> cube = mcflow.run(spec, replicates=1_000_000)
+        >>> round(cube.fdr.sel(procedure="bh").item(), 2)  # alpha times the share of nulls
+        0.04
     """
     where = deployment(workers, cluster, scheduler, client, wait)
     edits = Edits(as_list(recompute), as_list(drop))
-    return carry_out(Sweep.load(spec, replicates=replicates), store, where, edits, progress)
+    sweep = Sweep.load(spec, replicates=replicates)
+    return cast(Cube, carry_out(sweep, store, where, edits, progress))
 
 
 def carry_out(

@@ -35,11 +35,24 @@ def exact_table(
     wait: float | None = None,
     progress: bool | None = None,
 ) -> pd.DataFrame:
-    """A row for each cell. `limit` adds the FDR for large m, and `bounds` every bound, for BH.
+    """The FDR, FWER and power of each cell of a spec, computed and not simulated.
 
-    It runs where `mcflow.run` would. If it is interrupted, the same call resumes.
+    An interrupted call resumes.
+    `client`, `workers`, `cluster`, `scheduler`, `wait` and `progress` are as for `run`.
+
+    Args:
+        spec: As for `run`. Its models must be ones that `exact_fdr` takes.
+        tolerance: The error allowed, relative to alpha m0 / m.
+        limit: Add BH's FDR in the limit of large m.
+        bounds: Add every proved bound on BH's FDR.
+
+    Example:
+        >>> table = mcflow.exact_table({"model": {"m": 10, "m0": [5, 8], "effect": 2}})
+        >>> table["fdr"].round(8).tolist()
+        [0.025, 0.04]
     """
-    sweep = Sweep.load(spec, estimators=())
+    if (sweep := Sweep.load(spec)).estimators:
+        sweep = Sweep.load(spec, estimators=())
     if not sweep.procedures:
         raise InputError("procedures: the exact engine needs one")
     where = deployment(workers, cluster, scheduler, client, wait)

@@ -28,6 +28,9 @@ def solve(
     spec: Spec,
     unknown: str = "n",
     *,
+    power: float | None = None,
+    power_any: float | None = None,
+    power_all: float | None = None,
     se: float | None = None,
     replicates: int | None = None,
     client: Client | Deployment | None = None,
@@ -36,17 +39,35 @@ def solve(
     scheduler: str | None = None,
     wait: float | None = None,
     progress: bool | None = None,
-    **target: float,
+    **metric: float,
 ) -> xr.Dataset:
-    """For every cell of a spec, the `unknown` at which one metric meets its target: `power=0.8`.
+    """Find the n, effect or level at which a metric meets its target, for every cell of a spec.
 
-    `unknown` is "n", "effect", "alpha", or another positive key of the model. `se` is the standard
-    error that the metric is to have there; without it, the spec's `replicates` are used.
+    Give one target. An interrupted call resumes.
+    `client`, `workers`, `cluster`, `scheduler`, `wait` and `progress` are as for `run`.
 
-    The result has `value`, with `lower` and `upper` as its 95% interval, and `achieved`, the
-    metric at `value` on fresh random numbers. Where the target is out of reach `value` is NaN, and
-    `achieved` is the closest that the metric came, at `nearest_at`. An interrupted call resumes.
+    Args:
+        spec: As for `run`. It need not have the unknown.
+        unknown: "n", "effect", "alpha", or another positive key of the model.
+        power: The target for the share of non-nulls that is rejected.
+        power_any: The target for the chance of rejecting at least one non-null.
+        power_all: The target for the chance of rejecting all of them.
+        se: The standard error that the metric is to have at the answer.
+        replicates: For each point of the search, in place of the spec's.
+        **metric: The target for any other metric, by its name. It may be your own.
+
+    Returns:
+        `value`, its 95% interval from `lower` to `upper`, and `achieved`, the metric there on
+        fresh random numbers. Where the target is out of reach, `value` is NaN, and `achieved` is
+        the closest that the metric came, at `nearest_at`.
+
+    Example:
+        >>> trial = {"model": {"kind": "design", "design": "two_sample", "mean": [1.0]}}
+        >>> mcflow.solve(trial, "n", power=0.79, se=0.001)["value"].item()  # for each group
+        17.0
     """
+    powers = {"power": power, "power_any": power_any, "power_all": power_all}
+    target = {name: value for name, value in powers.items() if value is not None} | metric
     problem = Problem.of(spec, unknown, target, se, replicates)
     where, sweep = deployment(workers, cluster, scheduler, client, wait), problem.sweep
     job = _Solving(Simulation.checked(sweep), problem)

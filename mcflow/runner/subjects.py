@@ -3,19 +3,24 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import xarray as xr
 from distributed import Client
+from numpy.typing import ArrayLike
 
 from mcflow.clusters import ClusterFile, Deployment, deployment
 from mcflow.errors import InputError
 from mcflow.evidence import Normal
 from mcflow.graphs import GraphSettings, with_atlas
+from mcflow.graphs.settings import options_among
 from mcflow.graphs.study import Stored, Study, Subject
 from mcflow.graphs.subjects import graph_of, stack
+from mcflow.inputs import defaults
+from mcflow.inputs.types import ProcedureLike, Tabular
 from mcflow.readers.table import File
 from mcflow.runner.kept import Refused, run_all
+from mcflow.statistics.series.wavelets import WAVELET
 from mcflow.sweep.lone import LoneProcedure
 
 
@@ -28,25 +33,61 @@ def infer_graphs(
     scheduler: str | None = None,
     wait: float | None = None,
     progress: bool | None = None,
-    confounds: Any = None,
+    alpha: float = defaults.ALPHA,
+    procedure: ProcedureLike = defaults.GRAPH_PROCEDURE,
+    confounds: File | Sequence[File] | None = None,
+    censor: ArrayLike | None = None,
     runs: bool = False,
-    atlas: Any = None,
+    atlas: Tabular | None = None,
     drop: Sequence[str] = (),
     regions_in: str | None = None,
     header: bool | None = None,
     encoding: str | None = None,
     variable: str | None = None,
-    **options: Any,
+    beside: Sequence[ProcedureLike] = (),
+    sided: Literal["one", "two"] = "two",
+    partial: bool = False,
+    whiten: bool = True,
+    independent: bool = False,
+    statistic: str | None = None,
+    confound_columns: str | Sequence[str] = (),
+    max_motion: float | None = None,
+    detrend: int = 0,
+    regressed: int | None = None,
+    wavelet_scale: int | None = None,
+    band: tuple[float, float] | None = None,
+    tr: float | None = None,
+    wavelet: str = WAVELET,
+    surrogates: int = 0,
+    window: int | None = None,
+    windows: int = defaults.WINDOWS,
+    resamples: int = defaults.RESAMPLES,
+    seed: int = defaults.SEED,
 ) -> xr.Dataset:
-    """`infer_graph` on each file, as one cube with the dimension "subject".
+    """`infer_graph` on each file, as one cube with the dimension `subject`.
 
-    `confounds` is a pattern, or a file for each. With `runs`, files whose names differ only in
-    `run-N` are one subject's.
+    Each subject is its own family of tests, and has the numbers that it would have alone. If the
+    call is interrupted, or some files are refused, the same call takes up the finished ones.
 
-    The workers read the files, so they must see them at the same paths. Each subject is its own
-    family of tests, and has the numbers that it would have alone. If the call is interrupted, or
-    some files are refused, the same call takes up the finished ones.
+    `client`, `workers`, `cluster`, `scheduler`, `wait` and `progress` are as for `run`. `drop`,
+    `regions_in`, `header`, `encoding` and `variable` are as for `read_series`. `alpha`,
+    `procedure`, `censor`, `atlas`, `beside`, `sided`, `partial`, `whiten`, `independent`,
+    `statistic`, `confound_columns`, `max_motion`, `detrend`, `regressed`, `wavelet_scale`,
+    `band`, `tr`, `wavelet`, `surrogates`, `window`, `windows`, `resamples`, `seed` are as for
+    `infer_graph`.
+
+    Args:
+        files: The workers read them, so they must see them at the same paths.
+        confounds: A file for each recording, or a pattern whose files are matched by name.
+        runs: Take files whose names differ only in `run-N` as one subject's.
+
+    Example:
+        >>> for seed, name in enumerate(["ann.csv", "bob.csv"]):
+        ...     mcflow.example_recording(seed).to_csv(name, index=False)
+        >>> mcflow.infer_graphs(["ann.csv", "bob.csv"])["edges"].values.tolist()
+        [26, 26]
     """
+    options = options_among(locals()) | {"censor": censor}
     reading = {"drop": drop, "regions_in": regions_in, "header": header, "encoding": encoding}
     study = Study.of(files, confounds, runs, variable=variable, **reading)
     where = deployment(workers, cluster, scheduler, client, wait)

@@ -68,8 +68,17 @@ class Sweep(Record):
 
     @classmethod
     def load(cls, spec: "Spec", folder: Path | None = None, /, **changes: Any) -> Self:
-        """Parse a spec, with those `changes` to its top-level keys that are not None. Files and
-        plug-in modules are looked for in `folder`, which by default is that of a spec file."""
+        """Read a spec. `check()` then refuses all that can be refused before any work.
+
+        Args:
+            spec: The path of a TOML file, or a dict of the same shape.
+            folder: Where to look for files and plug-ins. The default is the spec's own folder.
+            **changes: Top-level keys of the spec to replace.
+
+        Example:
+            >>> mcflow.Sweep.load({"model": {"m": [10, 20, 50]}}, alpha=[0.05, 0.1]).shape
+            (3, 2)
+        """
         keys, own_folder = read_keys(spec)
         keys |= {key: value for key, value in changes.items() if value is not None}
         if isinstance(keys.get("model"), Mapping):

@@ -24,6 +24,7 @@ from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Normal
 from mcflow.inputs.record import Record
 from mcflow.inputs.toml import check_plain
+from mcflow.inputs.types import Blocks, ProcedureLike
 
 MOST_TESTS = 2000
 MOST_STATES = 2000
@@ -106,6 +107,8 @@ class _Certificate(_Statement):
 
 @dataclass(frozen=True)
 class Proof:
+    """What `certify` and `verify` return."""
+
     verdict: Verdict
     """Of FDR > alpha, and when verifying, of all that the certificate states."""
     reason: str
@@ -116,13 +119,24 @@ class Proof:
 
 
 def certify(
-    blocks: Any, alpha: Any = 0.05, *, procedure: object = "bh", positive_definite: bool = False
+    blocks: Blocks,
+    alpha: float | str = 0.05,
+    *,
+    procedure: ProcedureLike = "bh",
+    positive_definite: bool = False,
 ) -> Proof:
-    """Decide whether FDR > alpha for blocks (size, mean, loading), given as numbers or as text
-    such as "37/20". With `positive_definite`, loadings of 1 are first lowered if need be.
+    """Prove or refute, in interval arithmetic, that a two-sided FDR exceeds alpha in one model.
 
-    The `procedure` is `bh`, `bky`, `tsbh`, `storey` or `closed_bh`; or any stepwise one, yours too,
-    whose critical values the certificate then lists.
+    Args:
+        blocks: Each as (size, mean, loading). A number may be text, such as "37/20".
+        alpha: The level.
+        procedure: `bh`, `bky`, `tsbh`, `storey` or `closed_bh`; or any stepwise procedure, yours
+            too, whose critical values the certificate then lists.
+        positive_definite: Lower loadings of 1 a little, if Sigma would otherwise be singular.
+
+    Example:
+        >>> mcflow.certify([(59, 0, "7/10"), (1, 10.75, -1)], alpha=1e-8).verdict
+        'proved'
     """
     tables = [_table(block) for block in blocks]
     first = _Statement(**_stated(tables, alpha, "bh"))
@@ -181,7 +195,16 @@ def _decide(tables: list[dict[str, Any]], alpha: Any, procedure: Any) -> Proof:
 
 
 def verify(certificate: Mapping[str, Any] | str | Path) -> Proof:
-    """Prove a certificate again from its model alone; nothing that it states is taken on trust."""
+    """Prove a certificate again from its model alone. Nothing that it states is taken on trust.
+
+    Args:
+        certificate: The path of its JSON file, or its contents.
+
+    Example:
+        >>> proof = mcflow.certify([(59, 0, "7/10"), (1, 10.75, -1)], alpha=1e-8)
+        >>> mcflow.verify(proof.certificate).verdict
+        'proved'
+    """
     stated = dict(certificate) if isinstance(certificate, Mapping) else _read(Path(certificate))
     claim = _Certificate(**check_plain(stated))
     if (claim.m, claim.positive_definite) != (claim.model.m, claim.model.is_definite):

@@ -11,12 +11,13 @@ from mcflow import procedures
 from mcflow.conjecture.exact import two_stage
 from mcflow.conjecture.exact.factor_integral import FactorIntegral
 from mcflow.conjecture.exact.student import StudentIntegral
-from mcflow.contracts import Procedure, Rule, Steps
+from mcflow.contracts import Law, Procedure, Rule, Steps
 from mcflow.covariance.joint import JointNull
 from mcflow.errors import InputError
 from mcflow.evidence import Evidence, Student
 from mcflow.inputs import defaults
 from mcflow.inputs.record import Level, Record
+from mcflow.inputs.types import Blocks, ProcedureLike
 from mcflow.kernels import kinds
 from mcflow.models.base import Model
 from mcflow.models.cohen import CohenWorstCase
@@ -51,19 +52,28 @@ class Settings(Record):
 
 
 def exact_fdr(
-    model: Any,
+    model: Blocks | Law | Groups,
     alpha: float = defaults.ALPHA,
     *,
-    procedure: object = defaults.PROCEDURE,
+    procedure: ProcedureLike = defaults.PROCEDURE,
     sided: Literal["two", "one"] | None = None,
     df: float | None = None,
     tolerance: float = defaults.TOLERANCE,
 ) -> ExactRates:
-    """The FDR, with the FWER and the power, of a stepwise or two-stage procedure.
+    """The FDR, FWER and power of a procedure in a one-factor model, computed and not simulated.
 
-    `model` is a list of blocks (size, mean, loading), two-sided unless `sided` says otherwise, or
-    a model of a sweep that is made of such blocks. `df` makes the blocks t statistics.
-    `tolerance` is relative to alpha m0 / m for BH.
+    Args:
+        model: A list of blocks (size, mean, loading), or a sweep's model that is made of such.
+        alpha: The level.
+        procedure: A stepwise one, yours too, or `bky`, `tsbh` or `storey`.
+        sided: Of the tests on a list of blocks. The default is "two".
+        df: Makes them t tests that share one estimate of the variance.
+        tolerance: The error allowed, relative to alpha m0 / m.
+
+    Example:
+        >>> rates = mcflow.exact_fdr([(8, 0, 0), (2, 3, 0)], alpha=0.05)  # independent tests
+        >>> round(rates.value, 8)
+        0.04
     """
     settings = Settings(alpha=alpha, tolerance=tolerance)
     rule = Rule(procedures.build(procedure), settings.alpha)

@@ -5,7 +5,7 @@ largest t with alpha G(t) >= t. The FDR tends to alpha E[G0(t) / t], G0 being th
 Where t is 0, the ratio is taken at its limit: 0, save for nulls that ignore the factor.
 """
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,10 @@ from mcflow.arrays import Bools, Floats
 from mcflow.conjecture.exact import Settings, one_factor_groups
 from mcflow.conjecture.exact.factor_integral import normal_density
 from mcflow.conjecture.exact.quadrature import integrate
+from mcflow.contracts import Law
 from mcflow.errors import InputError
 from mcflow.inputs import defaults
+from mcflow.inputs.types import Blocks
 from mcflow.models.groups import Groups
 
 _HIGHEST_CUTOFF = 37.0
@@ -22,14 +24,26 @@ _TOLERANCE = 1e-7
 
 
 class Limit(NamedTuple):
+    """What `limit_fdr` returns."""
+
     value: float
     error: float
 
 
 def limit_fdr(
-    model: Any, alpha: float = defaults.ALPHA, *, sided: Literal["two", "one"] | None = None
+    model: Blocks | Law | Groups,
+    alpha: float = defaults.ALPHA,
+    *,
+    sided: Literal["two", "one"] | None = None,
 ) -> Limit:
-    """The limit of the FDR of BH for large m; `model` is as in `exact_fdr`."""
+    """The limit of BH's FDR as all blocks grow in proportion.
+
+    `model`, `alpha` and `sided` are as for `exact_fdr`.
+
+    Example:
+        >>> round(mcflow.limit_fdr([(80, 0, 0), (20, 3, 0)], alpha=0.1).value, 4)
+        0.08
+    """
     alpha = Settings(alpha=alpha).alpha
     groups = one_factor_groups(model, alpha, sided)
     if groups.law.df < np.inf:

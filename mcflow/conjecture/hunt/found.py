@@ -17,6 +17,8 @@ from mcflow.randomness import stream
 
 @dataclass(frozen=True)
 class Found:
+    """What `search` returns."""
+
     m: int
     ratio: float
     """The rate over alpha."""
@@ -26,7 +28,9 @@ class Found:
     violates: bool
     """Whether the ratio exceeds 1 by more than its error, or by four standard errors."""
     blocks: list[dict[str, Any]] = field(repr=False)
+    """The model, as `exact_fdr` and `certify` take it if it has one factor."""
     spec: dict[str, Any] = field(repr=False)
+    """The model, as `run` takes it."""
     starts: int
     seconds: float
     rate: str
@@ -55,6 +59,7 @@ class Found:
 
     @property
     def verdict(self) -> str:
+        """What was found, and in which class of models."""
         label, alpha = PROCEDURES.label(self._problem.procedure), self._problem.alpha
         return f"{self.headline}\nSearched for {label} at alpha = {alpha:g}: {self.searched}."
 

@@ -19,6 +19,7 @@ from mcflow.cube.opening import StorePath
 from mcflow.cube.queries import probes
 from mcflow.inputs import defaults
 from mcflow.inputs.record import as_list
+from mcflow.inputs.types import ProcedureLike
 from mcflow.models.candidates import Candidate
 from mcflow.models.within import Kind
 from mcflow.runner.driver import carry_out
@@ -29,6 +30,8 @@ from mcflow.sweep.probe import Probe
 
 @dataclass(frozen=True)
 class Probed:
+    """What `probe` returns."""
+
     cube: xr.Dataset
     """On the dimension `candidate`; `mcflow.open` gives the same from the store."""
     leader: dict[str, Any]
@@ -51,6 +54,7 @@ class Probed:
 
     @property
     def verdict(self) -> str:
+        """What was found, and what could have been missed."""
         return probes.verdict(self.cube)
 
     def save_beside(self, store: StorePath) -> None:
@@ -65,7 +69,7 @@ def probe(
     *,
     conjecture: Literal["fdr", "simes"] = "fdr",
     alpha: float = defaults.ALPHA,
-    procedure: object = defaults.PROCEDURE,
+    procedure: ProcedureLike = defaults.PROCEDURE,
     sided: Literal["two", "one"] = "two",
     rate: Literal["fdr", "fwer"] = "fdr",
     df: float | None = None,
@@ -89,11 +93,28 @@ def probe(
     wait: float | None = None,
     progress: bool | None = None,
 ) -> Probed:
-    """Look among random models for one in which the procedure's `rate` exceeds alpha.
+    """Try many random models, for one in which a procedure's error rate exceeds alpha.
 
-    The question is put as for `mcflow.search`, and it runs where `mcflow.run` would.
+    The question is put as for `search`, by `procedure`, `alpha`, `rate`, `sided`, `df`, `signals`,
+    `conjecture`, `within`, `max_correlation` and `sigma`.
+    `client`, `workers`, `cluster`, `scheduler`, `wait` and `progress` are as for `run`.
 
-    The same call on the same `store` resumes; more `candidates`, `leaders` or `replicates` extend.
+    Args:
+        store: A folder or URL. The same call resumes there; more `candidates`, `leaders` or
+            `replicates` extend it.
+        seed: Fixes the models and the noise.
+        candidates: How many models to draw.
+        replicates: For each of them, in the first of four stages.
+        leaders: How many of them reach the last stage.
+        families: The random families to draw from. The default is all.
+        m: The sizes of dense models.
+        block_m: The sizes of block models.
+        recompute: The procedure's label, to start again after an edit.
+        executor: `client.get_executor()` stands for its client, and any other for this machine.
+
+    Example:
+        >>> mcflow.probe(procedure="by", candidates=4, leaders=1, m=3, families="lkj").violations
+        0
     """
     held = {"df": df, "within": within, "max_correlation": max_correlation}
     asked = {"conjecture": conjecture, "alpha": alpha, "procedure": procedure, "sided": sided}

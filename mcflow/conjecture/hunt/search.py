@@ -26,6 +26,7 @@ from mcflow.conjecture.hunt.question import client_of
 from mcflow.errors import InputError, unknown
 from mcflow.inputs import defaults
 from mcflow.inputs.record import as_list
+from mcflow.inputs.types import ProcedureLike
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.groups import Groups
 from mcflow.models.within import Kind
@@ -46,7 +47,7 @@ def search(
     m: int | None = None,
     alpha: float = defaults.ALPHA,
     *,
-    procedure: object = defaults.PROCEDURE,
+    procedure: ProcedureLike = defaults.PROCEDURE,
     rate: Literal["fdr", "fwer"] = "fdr",
     df: float | None = None,
     sided: Literal["two", "one"] = "two",
@@ -73,6 +74,8 @@ def search(
 ) -> Found:
     """The model in which a procedure's error rate is highest, as far as `seconds` of search find.
 
+    `client`, `workers`, `cluster`, `scheduler`, `wait` and `progress` are as for `run`.
+
     Args:
         m: The number of tests. `sigma` implies it.
         alpha: The level.
@@ -95,11 +98,10 @@ def search(
             call resumes, and more seconds extend.
         journal: A file for the finished starts.
         recompute: The procedure's label, to start again after an edit.
-
-    It runs where `mcflow.run` would, and takes the same arguments for that.
+        executor: `client.get_executor()` stands for its client, and any other for this machine.
 
     Example:
-        >>> search(2, procedure="holm", rate="fwer", seconds=1, workers=1).violates
+        >>> mcflow.search(2, procedure="holm", rate="fwer", seconds=0.2, workers=1).violates
         False
     """
     keys = {"rate": rate, "df": df, "sided": sided, "signals": signals, "conjecture": conjecture}

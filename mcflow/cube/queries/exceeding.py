@@ -1,6 +1,5 @@
 """A cube beside the proved bounds, and the cells that exceed one."""
 
-import json
 from collections import defaultdict
 from typing import Any
 
@@ -8,7 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from mcflow.cube.opening import MERGED, manifest_of, sweep_of
+from mcflow.cube.naming import about
+from mcflow.cube.opening import manifest_of, sweep_of
 from mcflow.cube.queries.intervals import interval
 from mcflow.cube.queries.tables import narrow, tidy, variable
 from mcflow.errors import InputError, unknown
@@ -45,7 +45,7 @@ def exceeding(
         name = name or "fdr"
         return _above(cube, ceiling, name, level, int(variable(cube, name).count()))
     cells, tables = int(variable(cube, "fdr").count()), []
-    for (rate, *at), labels in _by_rate(cube).items():
+    for (rate, *at), labels in by_rate(cube).items():
         part = cube.sel(procedure=labels) if "procedure" in cube.dims else cube
         part = narrow(part, {at[0]: at[1]} if at else {})
         tables.append(_above(part, ceiling, rate, level, cells, "fdr").assign(rate=rate))
@@ -66,10 +66,9 @@ def _above(
     return table[table["lower"] > table["bound"]].reset_index(drop=True)
 
 
-def _by_rate(cube: xr.Dataset) -> dict[tuple[Any, ...], list[str]]:
+def by_rate(cube: xr.Dataset) -> dict[tuple[Any, ...], list[str]]:
     """The store has each procedure's rate. An older one has only its name."""
-    about = json.loads(cube.attrs.get(MERGED) or cube.attrs.get("mcflow") or "{}")
-    recorded, found = about.get("identities", {}).get("procedure", {}), defaultdict(list)
+    recorded, found = about(cube).get("identities", {}).get("procedure", {}), defaultdict(list)
     for label in np.ravel(cube["procedure"]).tolist():
         named, identity = GUARANTEES.get(label.partition("(")[0]), recorded.get(label, {})
         is_ours = named and "code" not in identity and not RATES[named.rate]

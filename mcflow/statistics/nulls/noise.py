@@ -13,7 +13,12 @@ from mcflow.kernels.vectors import LANES, cast, pointer, store
 
 
 def draw_keys(rng: np.random.Generator, count: int) -> Ints:
-    """One key for each of `count` independent streams."""
+    """One key from `rng` for each of `count` independent streams.
+
+    Example:
+        >>> mcflow.statistics.draw_keys(np.random.default_rng(0), 3).shape
+        (3,)
+    """
     return rng.bit_generator.random_raw(count)
 
 

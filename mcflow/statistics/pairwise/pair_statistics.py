@@ -74,9 +74,15 @@ def product_moments(standard: Floats) -> tuple[Floats, Floats]:
 
 
 def omega(correlation: Floats, statistic: str = "empirical") -> Floats:
-    """The (..., m, m) limit covariance of the statistics on Gaussian data (Proposition 2.3).
+    """The limiting covariance of the pairs' statistics on Gaussian data (Proposition 2.3).
 
-    For partial correlations, pass `dual_matrix(correlation)`.
+    Args:
+        correlation: The data's correlation matrix; for partial correlations, its `dual_matrix`.
+        statistic: "empirical", "fisher", "student", "fisher_thesis" or "second_order".
+
+    Example:
+        >>> mcflow.statistics.omega(np.array([[1, 0.5], [0.5, 1]])).tolist()  # (1 - rho^2)^2
+        [[0.5625]]
     """
     i, j = pairs(correlation.shape[-1])
     a, b = STATISTICS[statistic].linear_form(upper(correlation))

@@ -89,7 +89,20 @@ class PairTest:
 def pair_evidence(
     data: Floats, statistic: str, partial: bool, rng: np.random.Generator, resamples: int = 1000
 ) -> Evidence:
-    """Two-sided evidence from data of shape (replicates, n, d), with both kinds of null draws."""
+    """Two-sided tests of all pairs, with the null draws that maxT and Romano-Wolf need.
+
+    Args:
+        data: Of shape (replicates, n, d).
+        statistic: As for `omega`.
+        partial: Test each pair given all other variables.
+        rng: For the null draws.
+        resamples: How many of them.
+
+    Example:
+        >>> rng = np.random.default_rng(0)
+        >>> mcflow.statistics.pair_evidence(rng.random((1, 50, 4)), "fisher", False, rng).p.shape
+        (1, 6)
+    """
     replicates, n, d = data.shape
     test = PairTest(statistic, n, d, partial)
     rows = test.tested_rows(data)
