@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -67,7 +68,8 @@ class CubeAccessor:
         """
         from mcflow.cube.queries import typeset, wide
 
-        return typeset.latex(wide.wide(self._in_order(where), names, columns, digits), caption)
+        part = self._in_order(_as_lists(where))
+        return typeset.latex(wide.wide(part, names, columns, digits), caption)
 
     def markdown(
         self,
@@ -84,7 +86,7 @@ class CubeAccessor:
         """
         from mcflow.cube.queries import typeset, wide
 
-        return typeset.markdown(wide.wide(self._in_order(where), names, columns, digits))
+        return typeset.markdown(wide.wide(self._in_order(_as_lists(where)), names, columns, digits))
 
     def plot(
         self,
@@ -252,3 +254,8 @@ class CubeAccessor:
         slices = {axis: wanted for axis, wanted in where.items() if isinstance(wanted, slice)}
         rest = {axis: wanted for axis, wanted in where.items() if axis not in slices}
         return narrow(in_spec_order(self._at(slices)), rest)
+
+
+def _as_lists(where: dict[str, Any]) -> dict[str, Any]:
+    """An axis of one value stays an axis, so that a table's note gives it."""
+    return {axis: [one] if np.isscalar(one) else one for axis, one in where.items()}

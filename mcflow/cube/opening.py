@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, cast
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -187,10 +188,9 @@ class Status:
 def status_of(cube: xr.Dataset) -> Status:
     cells = finished = replicates = target = 0
     for name in {"replicates", "estimator_replicates"} & set(cube):
-        done = cube[name]
-        due = cube.get(
-            f"{name}_target", xr.full_like(done, manifest_of(cube)["spec"]["replicates"])
-        )
+        done, own = cube[name].values, cube.get(f"{name}_target")
+        asked = manifest_of(cube)["spec"]["replicates"] if own is None else own.values
+        due = np.broadcast_to(asked, done.shape)
         cells, finished = cells + done.size, finished + int((done >= due).sum())
         replicates += int(done.sum(dtype=float))
         target += int(due.sum(dtype=float))

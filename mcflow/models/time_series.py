@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Annotated, ClassVar, Literal, Self
 
 import numpy as np
+import scipy  # it loads a part on first use
 from pydantic import Field, model_validator
-from scipy import fft, signal
+from scipy import fft
 
 from mcflow.arrays import Bools, Floats
 from mcflow.contracts import Method
@@ -216,7 +217,7 @@ class TimeSeries(Model):
             return np.zeros((block.replicates, self.n, 0))
         noise = block.normals("confounds", self.n, self.confounds)
         if self.confound_process == "smooth":
-            return signal.lfilter([1], [1, -_SMOOTH], noise, axis=1)
+            return scipy.signal.lfilter([1], [1, -_SMOOTH], noise, axis=1)
         return noise**5 if self.confound_process == "spiky" else noise
 
     def _filtered(self, columns: Floats, name: str) -> Floats:
@@ -227,8 +228,8 @@ class TimeSeries(Model):
             is_passed = (self.low <= frequency) & (frequency <= self.high)
             return fft.irfft(fft.rfft(columns, axis=1) * is_passed, self.n, axis=1)
         cutoffs = {"high_pass": self.low, "low_pass": self.high}.get(name, (self.low, self.high))
-        sections = signal.butter(_ORDER, cutoffs, name.replace("_", ""), fs=1, output="sos")
-        return signal.sosfiltfilt(sections, columns, axis=1)
+        sections = scipy.signal.butter(_ORDER, cutoffs, name.replace("_", ""), fs=1, output="sos")
+        return scipy.signal.sosfiltfilt(sections, columns, axis=1)
 
     def series(self, block: Block) -> Floats:
         """Shape (replicates, n, d): independent sources, mixed to the graph's correlations."""

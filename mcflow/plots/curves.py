@@ -14,7 +14,14 @@ from mcflow.cube.queries.wide import METHODS
 from mcflow.errors import InputError
 from mcflow.pi0.efficiency import variance_bound
 from mcflow.plots.canvas import Drawn, Facets, Given, Panels, text, title
-from mcflow.plots.lines import draw_bound, draw_curves, is_continuous, looks_along, set_scale
+from mcflow.plots.lines import (
+    draw_bound,
+    draw_curves,
+    hidden_under,
+    is_continuous,
+    looks_along,
+    set_scale,
+)
 
 MOST_LINES = 21
 
@@ -103,14 +110,17 @@ def _curves(
     panels, places = facets.laid_out(cube, names, [x, hue])
     curves = {name: _with_limits(cube, name, level) for name in names}
     looks, lines = looks_along(cube, hue), {hue or "line": cube.sizes[hue] if hue else 1}
-    for axes, name, position in places:
-        part = curves[name].isel(position, missing_dims="ignore")
-        shown = part.set_dims({"limit": 3, **lines, x: cube.sizes[x]}).to_numpy()
+    heights = {name: float(one.max() - one.min()) for name, one in curves.items()}
+    shape = {"limit": 3, **lines, x: cube.sizes[x]}
+    shown = [
+        curves[name].isel(position, missing_dims="ignore").set_dims(shape).to_numpy()
+        for _, name, position in places
+    ]
+    # A line looks the same in every panel, since they share a legend.
+    hidden = [hidden_under(one[0], heights[at[1]]) for one, at in zip(shown, places, strict=True)]
+    for (axes, name, position), part in zip(places, shown, strict=True):
+        draw_curves(axes, cube[x], part, looks, np.max(hidden, axis=0))
         bounded = limits if name in (rates or names) else {}
-        seen = [curves[name].to_numpy().ravel(), *map(np.ravel, bounded.values())]
-        every = np.concatenate(seen)
-        height = np.fmax.reduce(every) - np.fmin.reduce(every)
-        draw_curves(axes, cube[x], shown, looks, height)
         for place, (key, limit) in enumerate(bounded.items()):
             draw_bound(axes, limit.isel(position, missing_dims="ignore"), cube[x], key, place)
         set_scale(axes, cube, x)

@@ -7,7 +7,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from mcflow.cube.naming import about, listed_order, names_along
+from mcflow.arrays import Ints
+from mcflow.cube.naming import about, axis_name, listed_order, names_along
 from mcflow.plots.canvas import COLOURS, style, text
 
 _BOUND_DASHES = ("--", ":", "-.", (0, (5, 1, 1, 1, 1, 1)))
@@ -34,18 +35,22 @@ def looks_along(cube: xr.Dataset, hue: Hashable | None) -> list[dict[str, Any]]:
     ]
 
 
+def hidden_under(values: np.ndarray, height: float) -> Ints:
+    """For each line of a panel of this height, how many later ones cover most of it."""
+    gaps = (np.abs(values[place + 1 :] - line) for place, line in enumerate(values))
+    covering = [((gap <= _COINCIDING * height).mean(axis=1) >= 0.5).sum() for gap in gaps]
+    return np.minimum(covering, _MOST_LAYERS)
+
+
 def draw_curves(
-    axes: Axes, x: xr.DataArray, curves: np.ndarray, looks: list[dict[str, Any]], height: float
+    axes: Axes, x: xr.DataArray, curves: np.ndarray, looks: list[dict[str, Any]], layers: Ints
 ) -> None:
-    """`curves` is values, lower and upper limits, by lines, by x. A curve that later ones would
-    hide is drawn wider, with larger markers, so that it shows round them."""
-    for place, (value, lower, upper) in enumerate(curves.transpose(1, 0, 2)):
+    """`curves` is values, lower and upper limits, by lines, by x. One that lies under `layers` of
+    others is drawn wider, with larger markers, so that it shows round them."""
+    for place, (layer, value, lower, upper) in enumerate(zip(layers, *curves, strict=True)):
         look: dict[str, Any] = looks[place] | {"markerfacecolor": "none", "markeredgewidth": 0.9}
         if is_continuous(x):
-            gaps = np.abs(curves[0, place + 1 :] - value)
-            hiding = ((gaps <= _COINCIDING * height).mean(axis=1) >= 0.5).sum()
-            layer = min(hiding, _MOST_LAYERS)
-            look |= {"linewidth": 1.2 + 0.9 * layer, "markersize": 4 + 2.6 * layer}
+            look |= {"linewidth": 1.2 + 0.7 * layer, "markersize": 4 + 2.6 * layer}
             order = np.argsort(x.values)
             axes.plot(x.values[order], value[order], markevery=max(x.size // 12, 1), **look)
             band = x.values[order], lower[order], upper[order]
@@ -59,10 +64,10 @@ def draw_curves(
 
 def draw_bound(axes: Axes, limit: xr.DataArray, x: xr.DataArray, name: str, place: int) -> None:
     look: dict[str, Any] = {"c": "0.3", "lw": 1, "ls": _BOUND_DASHES[place % 4], "zorder": 1.5}
-    look |= {
-        "gid": text(name),
-        "label": "level \N{GREEK SMALL LETTER ALPHA}" if name == "alpha" else text(name),
-    }
+    label = (
+        f"level {axis_name(name)}" if name == "alpha" else f"{name.removesuffix(' bound')} bound"
+    )
+    look |= {"gid": text(name), "label": text(label)}
     for line in limit.broadcast_like(x).transpose(..., x.name).values.reshape(-1, x.size):
         if np.ptp(line) == 0:
             axes.axhline(line[0], **look)

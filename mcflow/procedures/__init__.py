@@ -1,8 +1,11 @@
 """Multiple testing procedures, by name. To add one, write it as a user would and list it here."""
 
+from functools import cache
+
 from mcflow.contracts import Procedure
 from mcflow.errors import InputError
 from mcflow.plugins.catalogue import Catalogue
+from mcflow.plugins.plugin import is_plugin_name
 from mcflow.procedures.adapters import as_procedure
 from mcflow.procedures.weighted import WEIGHTED
 
@@ -57,3 +60,13 @@ def build(entry: object) -> Procedure:
         entry = {"name": WEIGHTED[name], **given}
     thing, options = PROCEDURES.build(entry)
     return as_procedure(thing, options, name)
+
+
+def build_for_data(entry: object) -> Procedure:
+    """Building costs as much as a short list's work. A plug-in may be edited, though."""
+    return (
+        _built_in(entry) if isinstance(entry, str) and not is_plugin_name(entry) else build(entry)
+    )
+
+
+_built_in = cache(build)

@@ -2,9 +2,9 @@
 
 import warnings
 from dataclasses import replace
-from functools import cache
 from numbers import Integral
 from types import EllipsisType
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from mcflow.evidence import Evidence, NegatedP
 from mcflow.inputs import defaults
 from mcflow.inputs.containers import checked_p_values, like
 from mcflow.inputs.types import ProcedureLike, Values
+from mcflow.kernels import light_kernel
 from mcflow.pi0.estimate import MOST_PADDED, Pi0Warning, is_surely_truncated
-from mcflow.plugins.plugin import is_plugin_name
-from mcflow.procedures import build
+from mcflow.procedures import build_for_data
 from mcflow.procedures.adaptive import AdaptiveBH
 from mcflow.procedures.stepwise import Stepwise, bh
 
@@ -54,12 +54,11 @@ def adjust(
         >>> mcflow.adjust([0.01, 0.02, 0.04], "holm")
         [0.03, 0.04, 0.04]
     """
-    is_built_in = isinstance(procedure, str) and not is_plugin_name(procedure) and total is None
-    adjusting = _built_in(str(procedure)) if is_built_in else _Adjusting(procedure, total)
+    adjusting = _Adjusting(procedure, total)
+    if axis in (..., None) and _is_plain_list(p):
+        return like(p, adjusting(np.asarray(p)[None])[0])
     values = checked_p_values(p)
-    if axis is ... and values.ndim == 1:
-        axis = None
-    elif axis is ...:
+    if axis is ...:
         axis = max((place for place, size in enumerate(values.shape) if size > 1), default=-1)
     if isinstance(axis, str):
         if axis not in (dimensions := getattr(p, "dims", ())):
@@ -82,7 +81,7 @@ class _Adjusting:
     def __init__(self, entry: object, total: int | None) -> None:
         if total is not None and not (isinstance(total, Integral) and 0 < total <= 10**15):
             raise InputError(f"total = {total!r}: should be a whole number, from 1 to 10^15")
-        self._total, self._procedure = total, build(entry)
+        self._total, self._procedure = total, build_for_data(entry)
         if self._procedure.needs:
             name = self._procedure.name
             if "m0" in self._procedure.needs:
@@ -99,11 +98,11 @@ class _Adjusting:
             raise InputError(f"total = {total:,} is less than the {m:,} p-values")
         if self._procedure.check:
             self._procedure.check(total, NegatedP())
+        if isinstance(self._source, Stepwise):
+            whole = self._source if total == m else replace(self._source, total=int(total))
+            return np.minimum(whole.of_p_values(p), 1.0)
         if total == m:
             return self._of_whole(p)
-        if isinstance(self._source, Stepwise):
-            whole = replace(self._source, total=int(total))
-            return np.minimum(whole.adjusted(Evidence.from_p_values(p)), 1)
         if total > MOST_PADDED:
             raise InputError(f"total: '{self._procedure.name}' takes up to {MOST_PADDED:,} tests")
         padded = (np.pad(row, (0, total - m), constant_values=1)[None] for row in p)
@@ -123,15 +122,21 @@ class _Adjusting:
         return adjusted
 
 
-@cache
-def _built_in(name: str) -> _Adjusting:
-    """Building costs as much as adjusting a short list. A plug-in may be edited, though."""
-    return _Adjusting(name, None)
+def _is_plain_list(p: Any) -> bool:
+    """The usual case, in which the checks and the batching would cost as much as the work."""
+    is_vector = type(p) is np.ndarray and p.ndim == 1 and p.dtype == float
+    return is_vector and p.size > 0 and _are_within_range(np.ascontiguousarray(p))
+
+
+@light_kernel
+def _are_within_range(p: Floats) -> bool:
+    count = 0
+    for i in range(p.size):
+        count += 0 <= p[i] <= 1
+    return count == p.size
 
 
 def _adjust_rows(adjusting: _Adjusting, p: Floats) -> Floats:
-    if len(p) == 1 and not np.count_nonzero(np.isnan(p)):
-        return adjusting(p)
     out = np.empty(p.shape)
     step = max(1, BATCH // p.shape[1])
     for first in range(0, len(p), step):

@@ -1,5 +1,6 @@
 """A procedure's decisions on a user's own statistics."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, Literal
@@ -20,9 +21,12 @@ from mcflow.inputs import defaults
 from mcflow.inputs.containers import as_floats, checked_p_values, like
 from mcflow.inputs.record import Integer, Level, Record
 from mcflow.inputs.types import ProcedureLike
-from mcflow.procedures import PROCEDURES, build
+from mcflow.procedures import PROCEDURES, build_for_data
+from mcflow.procedures.adjust import adjusted_p
+from mcflow.procedures.stepwise import Stepwise
 from mcflow.randomness import stream
 
+_FEW = 16
 _LARGEST = 1e100
 """It stands for an infinite statistic."""
 
@@ -69,12 +73,12 @@ def reject(
         >>> mcflow.reject([3.6, 2.9, 0.4], "dbh", sigma={"covariance": "ar1", "rho": 0.8})
         [True, True, False]
     """
-    built = build(procedure)
+    built = build_for_data(procedure)
     is_of_e = built.name == "e_bh" and not PROCEDURES.split(procedure)[1]
     given = given or ("e" if is_of_e else "statistics")
     settings = _Settings(alpha=alpha, df=df, sided=sided, seed=seed, given=given)
     if built.name == "e_bh" and given == "e":
-        built = build("bh")
+        built = build_for_data("bh")
     if built.needs & NULL_DRAWS:
         raise InputError(f"'{built.name}' resamples observations; here there are only statistics")
     values = _values(statistics, given)
@@ -84,11 +88,14 @@ def reject(
     rows = values.reshape(1, -1) if is_column else np.atleast_1d(values)
     rows = rows.reshape(-1, rows.shape[-1])
     root = _root(_in_order(sigma, statistics, is_column), rows.shape[1], built)
-    found = np.zeros(rows.shape, bool)
-    patterns, kinds = np.unique(~np.isnan(rows), axis=0, return_inverse=True)
-    for kind, is_present in enumerate(patterns):
-        if is_present.any():
-            cells = np.ix_(kinds.ravel() == kind, is_present)
+    if not (is_missing := np.isnan(rows)).any():
+        return like(statistics, _decide(built, rows, root, settings).reshape(values.shape))
+    found, alike = np.zeros(rows.shape, bool), defaultdict(list)
+    for place, gaps in enumerate(is_missing):
+        alike[gaps.tobytes()].append(place)
+    for places in alike.values():
+        if (is_present := ~is_missing[places[0]]).any():
+            cells = np.ix_(places, is_present)
             found[cells] = _decide(built, rows[cells], _among(root, is_present), settings)
     return like(statistics, found.reshape(values.shape))
 
@@ -159,6 +166,9 @@ def _among(root: Root | None, is_present: Bools) -> Root | None:
 
 def _decide(procedure: Procedure, rows: Floats, root: Root | None, settings: _Settings) -> Bools:
     evidence = Evidence(rows, law := settings.law, is_data=True)
+    if len(rows) < _FEW and isinstance(getattr(procedure.adjusted, "__self__", None), Stepwise):
+        # The same decisions, without a table of critical values that would hardly be used.
+        return adjusted_p(procedure, evidence) <= settings.alpha
     evidence.stream = lambda purpose, run: stream(settings.seed, purpose, run)
     if root:
         joint = JointNull.of(root, law)

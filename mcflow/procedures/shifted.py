@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import scipy  # it loads a part on first use
 from cachetools import LRUCache, cached
-from scipy import optimize, special
+from scipy import special
 
 from mcflow.arrays import Bools, Floats
 from mcflow.contracts import Steps
@@ -52,7 +53,7 @@ def shift(joint: JointNull, alpha: float) -> tuple[Floats, InUnits, Steps | None
     def excess(log_cutoff: float) -> float:
         return float(counts @ Normal().p_value(kinds * math.exp(log_cutoff))) / alpha - 1
 
-    first = math.exp(optimize.brentq(excess, -20, 20, xtol=1e-14))
+    first = math.exp(scipy.optimize.brentq(excess, -20, 20, xtol=1e-14))
     units = InUnits(float(special.log_ndtr(-first)) + math.log(2))
     if len(kinds) > 1:
         return deviations, units, None

@@ -28,7 +28,7 @@ class Stepwise:
     total: int | None = None
     """For adjusted p-values: m, if the p-values at hand are only the smallest."""
 
-    def levels(self, p: Floats, k: Floats, m: int) -> Floats:
+    def levels(self, p: Floats, k: Any, m: int) -> Floats:
         """The least alpha at which a p-value of rank k meets its critical value."""
         over, under = self.tests(k, m)
         if self.sidak:
@@ -54,9 +54,12 @@ class Stepwise:
         return values
 
     def adjusted(self, evidence: Evidence) -> Floats:
+        return self.of_p_values(evidence.p)
+
+    def of_p_values(self, p: Floats) -> Floats:
         if self.single_step:
-            return self.levels(evidence.p, _ranks(evidence.m), self.total or evidence.m)
-        return on_sorted(evidence.p, self.adjusted_in_order)
+            return self.levels(p, 1.0, self.total or p.shape[1])
+        return on_sorted(p, self.adjusted_in_order)
 
     def adjusted_in_order(self, p: Floats) -> Floats:
         levels = self.levels(p, _ranks(p.shape[1]), self.total or p.shape[1])

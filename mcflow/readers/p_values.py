@@ -59,8 +59,10 @@ class Tests:
         others = [j for j in range(table.width) if j != self.column]
         texts = [j for j in others if table.is_text(j)]
         keys = [j for j in others[:1] if table.width == 2 or table.head[j].dtype.kind == "i"]
-        for j in ([j for j in texts if table.head[j].is_unique] or texts or keys)[:1]:
-            index = pd.Index(table.labels(j), name=(table.names and table.names[j]) or "test")
+        for j in (
+            [j for j in texts if len(texts) == 1 or table.head[j].is_unique] or texts or keys
+        )[:1]:
+            index = pd.Index(table.texts(j), name=(table.names and table.names[j]) or "test")
         return pd.Series(
             self.p, index if self.is_kept.all() else index[self.is_kept], name=self.name
         )
@@ -202,7 +204,10 @@ def _bound(cell: str, decimal: str) -> float | None:
 
 
 def _logs(table: Table, column: int, rows: Ints) -> Floats:
-    cells, logs = table.labels(column, rows) if rows.size else [], np.full(len(rows), -np.inf)
+    cells, logs = (
+        table.texts(column).iloc[rows].tolist() if rows.size else [],
+        np.full(len(rows), -np.inf),
+    )
     for place, row in enumerate(rows):
         with suppress(InvalidOperation):
             logs[place] = Decimal(cells[place].lstrip("<≤= ").replace(",", ".")).log10()

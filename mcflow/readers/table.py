@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from mcflow.arrays import Floats, Ints
+from mcflow.arrays import Floats
 from mcflow.errors import InputError, unknown
 from mcflow.inputs.paths import checked_path
 from mcflow.readers.arrays import holds_arrays, read_arrays
@@ -75,9 +75,12 @@ class Table:
         values = [cell for cell in filled if is_value(cell.lstrip("<>≤≥= "))]
         return max(2 * len(values), 10 * sum(not is_whole(v) for v in values)) < len(filled)
 
-    def labels(self, column: int, rows: Ints | slice = slice(None)) -> list[str]:
-        cells = pd.concat(part([column], True)[column] for part in self.parts).iloc[rows]
-        return [unguard(cell) if cell[:1] == "'" else cell for cell in cells.str.strip().tolist()]
+    def texts(self, column: int) -> pd.Series:
+        cells = pd.concat(part([column], True)[column] for part in self.parts).str.strip()
+        return cells.map(unguard) if cells.str.startswith("'").any() else cells
+
+    def labels(self, column: int) -> list[str]:
+        return self.texts(column).tolist()
 
     def numbers(self, columns: Sequence[int], read: Callable = number) -> Floats:
         """The values of these columns, with NaN for missing cells."""

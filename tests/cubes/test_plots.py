@@ -46,7 +46,7 @@ def test_a_rate_has_its_curves_bands_and_bounds(cube):
     assert legend == {
         "BH",
         "level \N{GREEK SMALL LETTER ALPHA}",
-        "independent",
+        "independent bound",
         ODD_LABEL.replace("$", r"\$"),
     }
 

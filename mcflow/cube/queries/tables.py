@@ -70,8 +70,9 @@ def tidy(cube: xr.Dataset, names: Sequence[str] = (), most: int | None = None) -
         if f"{name}_se" in cube:
             columns[f"{name}_se"] = cube[f"{name}_se"]
     order = list(dict.fromkeys(dim for column in columns.values() for dim in column.dims))
-    part = xr.Dataset(columns)
-    part = part.drop_vars([name for name, values in part.coords.items() if not values.dims])
+    every = cube.coords.variables.items()
+    along = {name: one for name, one in every if one.dims and {*one.dims} <= {*order}}
+    part = xr.Dataset({name: column.variable for name, column in columns.items()}, along)
     if not order:
         return pd.DataFrame([{name: values.item() for name, values in part.items()}])
     for place, dim in enumerate(order if most else ()):

@@ -65,7 +65,8 @@ def wide(
     rows = list(product(*(labels[axis] for axis in down)))
     heads = list(product(*(_heads(axis, labels[axis]) for axis in across)))
     cells = texts.transpose(*down, *across, ...).to_numpy().reshape(len(rows), -1).tolist()
-    settings = [f"{axis_name(axis)} = {labels[axis][0]}" for axis in fixed]
+    fixed += [axis for axis in ("procedure", "alpha") if axis in cube.coords.keys() - cube.dims]
+    settings = [f"{axis_name(axis)} = {names_along(cube, axis)[0]}" for axis in fixed]
     what = [] if VARIABLE in (*down, *across) else labels[VARIABLE]
     note = "; ".join([", ".join([*what, *settings]), *_remarks(cube, names)]).lstrip("; ")
     stubs = ["" if axis == VARIABLE else axis_name(axis) for axis in down]
@@ -106,10 +107,10 @@ def _texts(cube: xr.Dataset, name: str, grid: xr.DataArray, digits: int | None) 
 
     values = spread(cube[name])
     errors = spread(cube.get(f"{name}_se", xr.DataArray(np.nan)))
-    # The same decimals throughout, as a typical error needs. A smaller one still gets a digit.
+    # The same decimals throughout, unless an error is far smaller than the largest.
     is_known = errors > 0
     needed = np.where(is_known, -np.floor(np.log10(np.where(is_known, errors, 1) / 0.95)), 0)
-    usual = max(np.ceil(np.quantile(needed[is_known], 0.75)), 0) if is_known.any() else None
+    usual = max(min(needed.max(), needed[is_known].min() + 2), 0) if is_known.any() else None
 
     def text(value: float, error: float, own: float) -> str:
         if np.isnan(value):
