@@ -42,6 +42,7 @@ test-long: .venv/with-test
 
 notebooks: .venv/with-test
 	PATH=$(CURDIR)/$(BIN):$$PATH jupyter-execute --inplace notebooks/*.ipynb
+	$(BIN)/python -m docs.pictures
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -44,10 +44,13 @@ class _Stderr(logging.Handler):
         print(record.getMessage(), file=sys.stderr)  # looked up late: a progress bar replaces it
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
 @click.version_option(__version__, prog_name="mcflow")
 def main() -> None:
-    """Distributed Monte Carlo for multiple testing."""
+    """Distributed Monte Carlo for multiple testing. Start with `mcflow init`."""
     log = logging.getLogger("mcflow")
     log.handlers = [_Stderr()]
     log.setLevel(logging.INFO)

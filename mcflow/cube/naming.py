@@ -15,7 +15,7 @@ from mcflow.pi0.names import ESTIMATORS
 from mcflow.procedures import PROCEDURES
 
 _IN_ORDER = "mcflow_in_order"
-_SYMBOLS = {"alpha": "α", "gamma": "γ", "lambda": "λ", "phi": "φ", "rho": "ρ", "theta": "θ"}  # noqa: RUF001
+_SYMBOLS = {"alpha": "α", "gamma": "γ", "lambda": "λ", "phi": "φ", "rho": "ρ", "theta": "θ"}
 _SYMBOLS |= {"pi0": "π₀", "m0": "m₀"}
 _USUAL = {
     "procedure": {

@@ -54,21 +54,27 @@ class Gaussian(Normals):
     m: Annotated[Count, Field(le=MAX_M)]
     """The number of hypotheses; a matrix or a `mean` implies it."""
     covariance: Any = "independent"
+    """A family from the list below, or your own as module:function."""
     draw: Annotated[Integer, Field(ge=0)] | None = None
     """Which member of a random family."""
     df: Annotated[Real, Field(ge=1, le=1e12)] | None = None
     """Gives t statistics that share one estimate of the variance."""
     pi0: Share | None = None
+    """The share of the hypotheses that are null. The default is all."""
     m0: Annotated[Integer, Field(ge=0)] | None = None
+    """Their number, in place of `pi0`."""
     nulls: Literal["fixed", "random"] = "fixed"
     """With "random", each hypothesis is null with the chance `pi0`."""
     placement: Placement = "last"
+    """Where the non-nulls are."""
     signs: Signs = "equal"
+    """Of their means."""
     pattern: Array | None = None
     """Multiplies `effect`, and is repeated over the non-nulls."""
     effect_sd: Annotated[Real, Field(ge=0, le=1e6)] = 0.0
     """Each non-null's mean is drawn afresh, with this standard deviation."""
     effect: Real | None = None
+    """The mean of each non-null, in standard deviations."""
     mean: Array | None = None
     """The whole vector mu, in place of `pi0`, `m0` and `effect`, in the units of the covariance.
     Its zeros are the nulls; in a one-sided test, so is every negative mean."""

@@ -95,16 +95,19 @@ class Panels:
             axes.spines[["top", "right"]].set_visible(False)
         return cls(every, columns, False)
 
+    def share(self, quantities: Sequence[str]) -> None:
+        """Panels of one quantity get one scale. This must come before anything is drawn."""
+        for place, axes in () if self.is_theirs else enumerate(self.every[1:], 1):
+            axes.sharex(self.every[0])
+            if (first := quantities.index(quantities[place])) < place:
+                axes.sharey(self.every[first])
+
     def label(self, x: str, ys: str | Sequence[str]) -> None:
-        """Panels of one quantity share its scale, and only the outer ones are labelled."""
+        """Of our own panels, only the outer ones are labelled."""
         ys = [ys] * len(self.every) if isinstance(ys, str) else ys
         for place, (axes, y) in enumerate(zip(self.every, ys, strict=True)):
             is_low = self.is_theirs or place + self.columns >= len(self.every)
             is_left = self.is_theirs or place % self.columns == 0 or ys[place - 1] != y
-            if place and not self.is_theirs:
-                axes.sharex(self.every[0])
-            if (first := ys.index(y)) < place and not self.is_theirs:
-                axes.sharey(self.every[first])
             axes.set(xlabel=x * is_low, ylabel=y * is_left)
             if not self.is_theirs:
                 axes.tick_params(labelbottom=is_low, labelleft=is_left)
@@ -169,6 +172,7 @@ class Facets:
             columns = _columns([sizes[axis] for axis in varying], len(names))
         advice = f"; or {advice}" * (each > 1)
         panels, found = Panels.of(count, self.figure, self.ax, columns, advice), []
+        panels.share([name for name in names for _ in range(each)])
         labels = {axis: names_along(cube, axis) for axis in order if sizes[axis] > 1}
         cells = product(names, product(*(range(sizes[axis]) for axis in order)))
         for place, (axes, (name, places)) in enumerate(zip(panels.every, cells, strict=True)):

@@ -45,7 +45,7 @@ def test_a_rate_has_its_curves_bands_and_bounds(cube):
     )
     assert legend == {
         "BH",
-        "level \N{GREEK SMALL LETTER ALPHA}",
+        "level α",
         "independent bound",
         ODD_LABEL.replace("$", r"\$"),
     }
@@ -131,6 +131,9 @@ def test_rows_and_columns(listed):
     assert_allclose(line(axes[5], "bh").get_ydata(), cell.power)
     assert [any(x.get_gid() == "alpha" for x in one.lines) for one in axes[::4]] == [True, False]
     assert axes[0].get_ylim() == axes[3].get_ylim() != axes[4].get_ylim()
+    for one in axes:
+        low, high = one.get_ylim()
+        assert all(low <= min(x.get_ydata()) and max(x.get_ydata()) <= high for x in one.lines)
     with pytest.raises(InputError, match="no place is left for effect"):
         listed.mcflow.plot("fdr", "rho", hue="alpha", row="procedure", col="covariance")
 

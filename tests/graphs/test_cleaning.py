@@ -39,6 +39,8 @@ def regressed_out(series, confounds):
         {"process": "ar1", "confounds": 12, "partial": True},
         {"process": "ar1", "confounds": 24, "declared": "confounds", "censored": 0.2},
         {"filter": "band_pass", "confounds": 12, "declared": "confounds", "contamination": 1},
+        {"process": "ar1", "filter": "high_pass", "confounds": 6, "confound_process": "smooth"}
+        | {"declared": "confounds", "contamination": 10},
         {"filter": "band_pass", "confounds": 12, "censored": 0.15},
     ],
 )

@@ -34,6 +34,8 @@ for name in sys.argv[1:]:
             show(cube["fwer"], ["n", "phi"])
         case "cleaning" | "cleaning_filters" | "cleaning_short" | "cleaning_large":
             show(cube["fwer"], ["d", "n", "phi", "filter", "confounds"])
+        case "cleaning_strong":
+            show(cube["fwer"], ["filter", "confounds", "confound_process"])
         case "cleaning_power":
             cube = cube.compute()
             rates = xr.DataArray(0.05), cube["fwer"], cube["power"]

@@ -8,6 +8,7 @@ from mcflow.arrays import Bools, Floats
 from mcflow.errors import InputError
 from mcflow.statistics.pairwise.correlations import centre, standardise
 from mcflow.statistics.series.cleaning import Run, Unknown, basis_of, orthonormal, without
+from mcflow.statistics.series.leaks import leaks_of_high_pass
 from mcflow.statistics.series.ringing import end_shapes
 from mcflow.statistics.series.spectra import band_edges, band_starts, cosine_rows, usual_power
 from mcflow.statistics.series.whitening import (
@@ -91,14 +92,27 @@ class Preparation:
                 " cannot be filtered alike; give the unfiltered series, or clean them elsewhere and"
                 " give 'regressed'"
             )
-        is_high_passed = self._power[0] < _HIGH_PASSED * usual_power(self._power)
-        if not known.size or not (self._has_stop_band or is_high_passed):
+        if not known.size:
             return known, unknown
+        is_high_passed = self._power[0] < _HIGH_PASSED * usual_power(self._power)
+        if (leaks := leaks_of_high_pass(self._cosines, cosine_rows(known))).size:
+            known, unknown = self._filtered_alike(known, np.hstack([shapes, leaks]), True)
+            return basis_of(np.hstack([known, leaks])), unknown
+        if self._has_stop_band or is_high_passed:
+            return self._filtered_alike(known, shapes, False)
+        return known, unknown
+
+    def _filtered_alike(
+        self, known: Floats, shapes: Floats, are_strong: bool
+    ) -> tuple[Floats, Unknown]:
+        unknown = self._run.unknown
         weights = pass_band_gain(self._cosines, flatten=True)[:, None]
         series, confounds = weights * self._cosines, weights * cosine_rows(known)
         ends = weights * cosine_rows(shapes) if shapes.size else series[:, :0]
         level = np.median(weights[weights > 0])
         guess = np.divide(level, weights, np.zeros_like(weights), where=weights > 0).clip(max=1)
+        if are_strong and not self._has_stop_band:  # the spectrum is theirs, and not the filter's
+            guess = np.ones_like(guess)
         explained = np.sum((guess * confounds @ _fit(guess * confounds, series)) ** 2)
         by_chance = np.sum(series**2) * known.shape[1] / np.sum(weights > 0)
         if explained < _GONE_BEFORE * by_chance:
