@@ -54,7 +54,7 @@ def sheet(figure: Figure | None, width: float, height: float) -> Figure:
         from matplotlib import pyplot
 
         figure = pyplot.figure()
-    figure.set_layout_engine("constrained")
+    figure.set_layout_engine("constrained", wspace=0.05)
     figure.set_size_inches(width, height)
     return figure
 

@@ -1,6 +1,7 @@
 """Variables of a cube as curves."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -96,6 +97,7 @@ def _curves(
     bounds: str | Sequence[str] | None,
     level: float,
     facets: Facets,
+    scale: Callable[[Any], Any] = np.asarray,
 ) -> tuple[Panels, list[dict[Hashable, int]], Hashable | None]:
     if not names:
         raise InputError("this dataset has no estimate with a standard error")
@@ -110,14 +112,16 @@ def _curves(
     panels, places = facets.laid_out(cube, names, [x, hue])
     curves = {name: _with_limits(cube, name, level) for name in names}
     looks, lines = looks_along(cube, hue), {hue or "line": cube.sizes[hue] if hue else 1}
-    heights = {name: float(one.max() - one.min()) for name, one in curves.items()}
+    heights = {name: _span(scale(one[0].to_numpy())) for name, one in curves.items()}
     shape = {"limit": 3, **lines, x: cube.sizes[x]}
     shown = [
         curves[name].isel(position, missing_dims="ignore").set_dims(shape).to_numpy()
         for _, name, position in places
     ]
     # A line looks the same in every panel, since they share a legend.
-    hidden = [hidden_under(one[0], heights[at[1]]) for one, at in zip(shown, places, strict=True)]
+    hidden = [
+        hidden_under(scale(one[0]), heights[at[1]]) for one, at in zip(shown, places, strict=True)
+    ]
     for (axes, name, position), part in zip(places, shown, strict=True):
         draw_curves(axes, cube[x], part, looks, np.max(hidden, axis=0))
         bounded = limits if name in (rates or names) else {}
@@ -126,6 +130,14 @@ def _curves(
         set_scale(axes, cube, x)
     panels.label(text(axis_name(x)), [title(cube, name) for _, name, _ in places])
     return panels, [position for *_, position in places], hue
+
+
+def _span(values: np.ndarray) -> float:
+    return np.fmax.reduce(values, None) - np.fmin.reduce(values, None)
+
+
+def _logarithm(values: np.ndarray) -> np.ndarray:
+    return np.log(np.where(values > 0, values, np.nan))
 
 
 def _with_limits(cube: xr.Dataset, name: str, level: float) -> xr.Variable:
@@ -154,7 +166,7 @@ def mse(
     """
     x, cube = "n" if "n" in cube.dims else "m", in_spec_order(cube)
     facets = Facets(row, col, figure, ax)
-    panels, positions, hue = _curves(cube, ["mse"], x, None, None, 0.95, facets)
+    panels, positions, hue = _curves(cube, ["mse"], x, None, None, 0.95, facets, _logarithm)
     for axes, position in zip(panels.every, positions, strict=True):
         if {"theta", "support"} <= set(cube.coords):
             least = variance_bound(cube["theta"], cube["support"]).where(cube["support"] < 1)
