@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN = .venv/bin
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= \
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 SLURM = slurmctld slurmd slurm-client munge iproute2
 
-.PHONY: install demo test lint docs test-cluster test-kills test-versions test-long test-notebooks notebooks
+.PHONY: install demo test test-slow lint docs test-cluster test-kills test-versions test-long test-notebooks notebooks
 
 install: .venv/with-core
 
@@ -10,7 +12,10 @@ demo: .venv/with-core
 	$(BIN)/mcflow run workflows/demo.toml -o results/demo.zarr
 
 test: .venv/with-test
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadfile
+	$(PYTEST)
+
+test-slow: .venv/with-test
+	$(PYTEST) -m slow
 
 lint: .venv/with-test
 	$(BIN)/ruff check .

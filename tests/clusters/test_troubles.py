@@ -48,6 +48,7 @@ def python(*words, **environment):
     ).split()
 
 
+@pytest.mark.slow
 def test_each_processor_finds_its_own_code(tmp_path):
     (script := tmp_path / "script.py").write_text(KERNEL)
     hosts = [
@@ -169,6 +170,7 @@ def test_a_paused_worker_holds_nothing_up_in_silence(workers, pausing, run_sweep
     assert "near their memory limit" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_paused_worker_of_our_own_is_restarted(pausing, caplog):
     with (
         LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
@@ -194,6 +196,7 @@ def stuck(p, alpha):
 
 
 @pytest.mark.parametrize("processes", [False, True])
+@pytest.mark.slow
 def test_ctrl_c_does_not_wait_for_a_long_task(processes, tmp_path):
     (tmp_path / "lab.py").write_text(STUCK)
     path = saved(spec(procedures=["lab:stuck"], replicates=10**12), tmp_path / "spec.toml")
@@ -253,12 +256,14 @@ print(open("/proc/self/status").read().partition("VmHWM:")[2].split()[0])
 @pytest.mark.parametrize(
     ("m", "levels", "replicates", "most"), [(10, 5000, 70_000, 10**9), (10**7, 50, 1, 2 * 10**9)]
 )
+@pytest.mark.slow
 def test_memory_is_bounded_whatever_the_rules(m, levels, replicates, most, tmp_path):
     keys = spec({"m": m}, alpha=np.linspace(0.01, 0.2, levels).tolist(), replicates=replicates)
     assert peak_bytes(tmp_path, keys) < most
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.slow
 def test_the_check_does_not_keep_every_matrix(tmp_path):
     (tmp_path / "lab.py").write_text(
         "import numpy\ndef mine(m, rho): return rho + (1 - rho) * numpy.eye(m)"

@@ -46,6 +46,7 @@ def test_n_for_every_cell_is_the_closed_forms(client):
         ("alpha", stats.norm.sf(2 - stats.norm.ppf(0.8))),
     ],
 )
+@pytest.mark.slow
 def test_the_interval_covers(unknown, exact):
     runs = [
         mcflow.solve(ONE_TEST | {"seed": seed, "replicates": 3000}, unknown, power=0.8)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 import mcflow
 from mcflow.cube.opening import status_of
@@ -28,6 +29,7 @@ def test_a_cell_is_the_fixed_run_of_its_length(run_sweep):
     assert_same_numbers(cell, run_sweep(fixed))
 
 
+@pytest.mark.slow
 def test_lengths_are_unrelated_to_the_rates_found(run_sweep):
     cubes = [run_sweep(precise(4e-3, seed=seed, alpha=0.002)) for seed in range(25)]
     rates, lengths = np.array([[cube.fwer.item(), cube.replicates.item()] for cube in cubes]).T

@@ -44,6 +44,7 @@ def regressed_out(series, confounds):
         {"filter": "band_pass", "confounds": 12, "censored": 0.15},
     ],
 )
+@pytest.mark.slow
 def test_the_level_holds_after_cleaning(keys):
     assert rates(REPLICATES, d=12, n=200, phi=0.7, **keys)[0] <= CEILING
 

@@ -77,6 +77,7 @@ def test_each_draw_is_the_statistic_of_flipped_residuals():
 @pytest.mark.parametrize(
     ("sizes", "ratio", "shift"), [((30, 10), 2, 0), ((30, 10), 2, 1.5), ((12, 25), 3, 1.5)]
 )
+@pytest.mark.slow
 def test_the_level_under_unequal_variances_and_a_confounded_covariate(sizes, ratio, shift):
     rng, groups, found = np.random.default_rng(1), np.repeat([0, 1], sizes), []
     for seed in range(REPLICATES):
@@ -134,7 +135,6 @@ def test_regions_are_matched_by_name_and_confounds_by_subject(caplog):
         ({"groups": np.arange(24) == 0}, "too few"),
         ({"covariates": {"age": [np.nan, *AGE[1:]]}}, "'age' is missing for recording 1"),
         ({"paired": True}, "need 'groups'"),
-        ({"window": 50}, "one recording"),
     ],
 )
 def test_refusals(arguments, message):

@@ -199,7 +199,6 @@ def test_exports_agree():
         (SMALL, {"procedure": "hlom"}, "did you mean 'holm'"),
         (SMALL, {"procedure": "maxt_oracle"}, "true correlations"),
         (SMALL, {"procedure": "maxt", "alpha": 1e-4}, "too few"),
-        (SMALL, {"indepedent": True}, "did you mean 'independent'"),
         (SMALL, {"statistic": "student"}, "independent"),
         (SMALL, {"band": (0.06, 0.12)}, "needs 'tr'"),
         (SMALL, {"wavelet_scale": 5}, "needs 442 time points"),

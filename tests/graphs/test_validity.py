@@ -14,7 +14,11 @@ from mcflow.randomness import Block
 from mcflow.readers import read_series
 from tests.helpers import outcomes_of
 
-PROCESSES = [name for name in get_args(Process) if name != "recording"]
+PROCESSES = [
+    pytest.param(name, marks=[pytest.mark.slow] * (name not in ("ar1", "filtered")))
+    for name in get_args(Process)
+    if name != "recording"
+]
 NETWORKS = {"graph": "stochastic_block", "communities": 3, "density": 1, "between": 0}
 
 
@@ -44,6 +48,7 @@ def test_no_more_false_edges_than_alpha(process, partial, wavelet_scale):
 
 @pytest.mark.parametrize("process", ["ar1", "band_passed", "mixed"])
 @pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.slow
 def test_null_pairs_among_linked_ones_with_resampling(process, partial):
     procedures = "holm", "maxt_stepdown", "romano_wolf_stepdown"
     keys = {
@@ -73,11 +78,13 @@ def test_power_of_partial_wavelet_correlations_with_few_coefficients():
 
 
 @pytest.mark.parametrize("partial", [False, True])
+@pytest.mark.slow
 def test_bursts_that_outlast_the_correlation_time(partial):
     keys = {"d": 12, "n": 600, "process": "bursty", "partial": partial, "wavelet_scale": 2}
     assert rates(REPLICATES, **keys)[0] <= CEILING
 
 
+@pytest.mark.slow
 def test_surrogates_whose_periodograms_share_their_peaks():
     """Tightly linked regions leave independent surrogates with the same jagged spectrum."""
     keys = {"process": "band_passed", "graph": "equicorrelated", "rho": 0.7}
@@ -85,6 +92,7 @@ def test_surrogates_whose_periodograms_share_their_peaks():
     assert mcflow.infer_graph(series, surrogates=REPLICATES)["null_fwer"] <= CEILING
 
 
+@pytest.mark.slow
 def test_a_real_recording_shifted_apart(shared_data):
     brain = read_series(shared_data / "brain.txt.gz").to_numpy()
     keys = {"d": 16, "n": 512, "process": "recording", "recording": brain}

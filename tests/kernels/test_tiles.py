@@ -158,6 +158,7 @@ def digests():
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="it names x86 targets")
 @pytest.mark.parametrize(("name", "features"), [("haswell", "+avx2,+fma"), ("generic", "")])
+@pytest.mark.slow
 def test_every_processor_gives_the_same_bits(name, features):
     code = f"import json, {__name__} as tests; print(json.dumps(tests.digests()))"
     environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}

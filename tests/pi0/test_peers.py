@@ -66,6 +66,7 @@ def test_hedenfalk_q_values(hedenfalk):
 
 @pytest.mark.filterwarnings("ignore:many p-values are tied")
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+@pytest.mark.slow
 def test_against_r(tmp_path):
     rng = np.random.default_rng(3)
     lists = [np.append(rng.random(700), rng.beta(0.3, b, 300)) for b in (2, 5, 40)]

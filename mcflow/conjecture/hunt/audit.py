@@ -7,7 +7,7 @@ import numpy as np
 
 from mcflow.conjecture import exact
 from mcflow.conjecture.hunt import space
-from mcflow.conjecture.hunt.climb import Climber
+from mcflow.conjecture.hunt.climb import Climber, as_is
 from mcflow.conjecture.hunt.estimates import EvenNoise, even_ratio
 from mcflow.conjecture.hunt.problem import Peak, Problem
 from mcflow.errors import InputError
@@ -86,7 +86,7 @@ class AuditClimber(Climber):
             chart = space.MeansChart(groups, *self.problem.held_to.directions(groups))
         if len(chart.start()) < 2:
             return groups
-        return self.optimise(chart, lambda _, ratio: ratio, step, resolution)
+        return self.optimise(chart, as_is, step, resolution)
 
     def _finished(self, groups: Groups) -> Groups:
         held_to = self.problem.held_to
@@ -153,4 +153,4 @@ class AuditClimber(Climber):
 
         cutoff = max(float(problem.law.score(np.array(problem.alpha / m))), 1)
         self._draw_noise(draw(), 2**12)
-        return self.screen(draw, lambda _, ratio: ratio)
+        return self.screen(draw, as_is)
