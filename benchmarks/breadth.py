@@ -194,7 +194,7 @@ def commands():
         mcflow.run(spec(points), f"{size}.zarr")
         mcflow.run(spec(points, seed=1), f"{size}1.zarr")
     in_r = {
-        "adjust {0}.p": 'p = scan("{0}.p"); q = p.adjust(p, "BH"); write.csv(cbind(p, q))',
+        "adjust {0}.p": 'p=scan("{0}.p"); q=p.adjust(p, "BH"); write.csv(cbind(p, q, q <= .05))',
         "pi0 {0}.p": 'qvalue::pi0est(scan("{0}.p"))$pi0',
     }
     lines = [

@@ -7,9 +7,9 @@ from mcflow import __version__ as release  # noqa: F401
 project = html_title = "mcflow"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_click"]
 html_theme, html_show_copyright = "furo", False
-default_role = "literal"
+default_role, smartquotes = "literal", False
 myst_heading_anchors = 3
-autodoc_member_order, autodoc_preserve_defaults = "bysource", False
+autodoc_member_order = "bysource"
 autodoc_typehints, autodoc_typehints_description_target = "description", "documented_params"
 python_use_unqualified_type_names = True
 maximum_signature_line_length = 100

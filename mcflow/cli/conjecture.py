@@ -30,7 +30,7 @@ def _question_options(command: Callable[..., Any]) -> Callable[..., Any]:
         recompute_option,
         click.option("--seed", default=defaults.SEED, show_default=True),
         click.option("--sigma", metavar="FILE", help="Hold Sigma to this matrix."),
-        click.option("--max-correlation", type=float, help="Hold every |correlation| to this."),
+        click.option("--max-correlation", type=float, help="Hold correlations to this size."),
         click.option(
             "--within",
             type=click.Choice(["nonnegative", "many_to_one", "all_pairs"]),

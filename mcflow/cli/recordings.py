@@ -54,7 +54,7 @@ def graph_options(procedure: str, resamples: int) -> Callable[[Any], Any]:
         option("--graphml", type=OUTPUT, help="The graph as GraphML."),
         option("--picture", type=OUTPUT, help="A picture, as .png, .pdf or .svg."),
         option("--atlas", metavar="FILE", help="The regions' names, networks and x, y, z."),
-        listed_option("--strongest", "K,...", "Count the edges among the K largest |r|.", True),
+        listed_option("--strongest", "K,...", "Count the edges among the K strongest.", True),
         option("--alpha", type=float, help=f"The level.  [default: {defaults.ALPHA}]"),
         option("-p", "--procedure", help=f"Such as holm or bh.  [default: {procedure}]"),
         listed_option("--beside", "NAMES", "Count the edges of these procedures too."),

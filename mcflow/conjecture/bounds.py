@@ -165,14 +165,14 @@ BOUNDS = {
 
 
 def is_mtp2(covariance: ArrayLike, *, two_sided: bool = True, tolerance: float = 1e-10) -> Bools:
-    """Whether |X| is MTP2 for centred Gaussian X, so that Simes's inequality holds (Theorem 4.1).
+    """Whether abs(X) is MTP2 for centred Gaussian X, so that Simes's inequality holds.
 
-    For |X|, some change of signs must leave no positive entry off the diagonal of the inverse.
-    For X, the inverse itself must have none.
+    For that, some change of signs must leave no positive entry off the diagonal of the inverse
+    (Theorem 4.1). For X, the inverse itself must have none.
 
     Args:
         covariance: Of X. Matrices may be stacked: (..., m, m).
-        two_sided: False asks about X, and not |X|.
+        two_sided: False asks about X, and not its size.
         tolerance: Partial correlations this near to 0 count as 0.
 
     Example:

@@ -124,7 +124,7 @@ def overall(graph: xr.Dataset) -> pd.DataFrame:
 
 
 def strongest(graph: xr.Dataset, counts: int | Sequence[int]) -> pd.DataFrame:
-    """For each k of `counts`, how many of a `graph`'s k pairs of largest |r| are edges.
+    """For each k of `counts`, how many of a `graph`'s k strongest pairs are edges.
 
     Studies often keep a fixed number of edges. Those that are not `detected` may be noise
     (Roux 2018, 6.2.3).

@@ -237,10 +237,11 @@ def _plainly_parted(lines: Lines, separator: str) -> tuple[Lines, str]:
     """The same cells with no quotation marks, and the one character that is between them."""
     if b'"' not in lines.content:
         return lines.single_spaced() if separator == " " else lines, separator
-    rows = ["\x1f".join(row).replace("\r", " ") for row in rows_of(lines, separator)]
+    mark = next((chr(code) for code in range(31, 13, -1) if code not in lines.content), "\x01")
+    rows = [mark.join(row).replace("\r", " ") for row in rows_of(lines, separator)]
     if len(rows) != len(lines):
         raise csv.Error("a quotation mark does not close")
-    return Lines.of(rows, lines.numbers), "\x1f"
+    return Lines.of(rows, lines.numbers), mark
 
 
 def _number_or_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import false_discovery_control
 from statsmodels.stats.multitest import fdrcorrection_twostage, multipletests
 
+import mcflow
 from mcflow import InputError, adjust
+from mcflow.kernels import only_once
 from tests.naive import PROCEDURES
 
 STATSMODELS = {
@@ -99,3 +104,27 @@ def test_containers_are_kept():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         adjust(*arguments)
+
+
+@pytest.mark.parametrize("name", ["bh", "holm_sidak", "hommel", "bky", "storey", "bh_2000", "gbs"])
+def test_a_short_list_gives_the_same_bits_without_compiling(name):
+    p = np.random.default_rng(4).random(300).round(3) ** 3
+    with only_once(p.size):
+        interpreted = mcflow.adjust(p, name)
+    np.testing.assert_array_equal(interpreted, mcflow.adjust(p, name))
+
+
+@pytest.mark.parametrize("command", ["adjust", "pi0"])
+def test_a_short_file_does_not_load_numba(command, tmp_path):
+    np.savetxt(path := tmp_path / "p.txt", np.linspace(0.001, 1, 500))
+    words = sys.executable, "-X", "importtime", "-m", "mcflow", command, path
+    loaded = subprocess.run(words, capture_output=True, text=True, check=True).stderr
+    assert "pandas" in loaded and "numba" not in loaded
+
+
+@pytest.mark.parametrize("name", ["bh", "by", "holm", "sidak"])
+def test_reject_decides_alike_for_one_list_and_for_many(name):
+    z = np.random.default_rng(5).normal(1.5, 1.5, (40, 25))
+    z[::3, 4] = np.nan
+    together = mcflow.reject(z, name, df=9)
+    assert together.any() and (together == [mcflow.reject(row, name, df=9) for row in z]).all()

@@ -39,19 +39,23 @@ _LATEX |= {
 
 def latex(table: Wide, caption: str | None = None) -> str:
     """A `tabular` that needs no package; with a caption, within a `table`."""
-    stubs, width = len(table.row_axes), len(table.row_axes) + len(table.columns)
+    has_blocks = len(table.row_axes) > 1 and not table.row_axes[0]  # a variable heads each
+    stubs = len(table.row_axes) - has_blocks
+    width = stubs + len(table.columns)
     lines = [rf"\begin{{tabular}}{{{'l' * stubs}{'r' * len(table.columns)}}}", r"\hline"]
     for depth in range(1, len(table.columns[0])):
         spans = [(key[-1], len([*run])) for key, run in groupby(c[:depth] for c in table.columns)]
         cells = [rf"\multicolumn{{{size}}}{{c}}{{{_for_latex(name)}}}" for name, size in spans]
         lines.append(_latex_row([""] * stubs + cells))
-    heads = [*table.row_axes, *(column[-1] for column in table.columns)]
+    heads = [*table.row_axes[has_blocks:], *(column[-1] for column in table.columns)]
     lines += [_latex_row(list(map(_for_latex, heads))), r"\hline"]
     for place, (labels, cells) in enumerate(zip(_new_labels(table.rows), table.cells, strict=True)):
-        lines += [r"\hline"] * bool(place and stubs > 1 and labels[0])
+        lines += [r"\hline"] * bool(place and len(labels) > 1 and labels[0])
+        if has_blocks and (block := labels.pop(0)):
+            lines.append(_latex_row([_across(width, rf"\itshape {_for_latex(block)}")]))
         numbers = ["--" if cell == "-" else re.sub("^-", "$-$", cell) for cell in cells]
         lines.append(_latex_row([*map(_for_latex, labels), *numbers]))
-    note = rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {_for_latex(table.note)}}}"
+    note = _across(width, rf"\footnotesize {_for_latex(table.note)}")
     lines += [r"\hline", *[_latex_row([note])] * bool(table.note), r"\end{tabular}"]
     if caption is not None:
         top = [r"\begin{table}", r"\centering", rf"\caption{{{_for_latex(caption)}}}"]
@@ -75,6 +79,10 @@ def _new_labels(rows: Sequence[tuple[str, ...]]) -> Iterator[list[str]]:
     """A label is given once, where its block starts."""
     for above, row in zip([(), *rows], rows, strict=False):
         yield ["" if above[: k + 1] == row[: k + 1] else label for k, label in enumerate(row)]
+
+
+def _across(width: int, text: str) -> str:
+    return rf"\multicolumn{{{width}}}{{l}}{{{text}}}"
 
 
 def _latex_row(cells: Sequence[str]) -> str:
