@@ -171,7 +171,7 @@ def recordings():
 def _textbook(series):
     r = np.corrcoef(series.to_numpy().T)[np.triu_indices(series.shape[1], 1)]
     p = 2 * special.ndtr(-np.sqrt(len(series) - 3) * np.arctanh(abs(r)))
-    return multipletests(p, method="holm")
+    return multipletests(p, method="holm-sidak")  # its plain Holm stops to collect garbage
 
 
 def _shell(line, size):

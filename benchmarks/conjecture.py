@@ -14,9 +14,9 @@ from mcflow.contracts import Method, Rule
 from mcflow.models.factor_blocks import FactorBlocks
 from mcflow.models.gaussian import Gaussian
 from mcflow.procedures import build
+from mcflow.procedures.counted import cutoffs_at
 from mcflow.randomness import Block, stream
 from mcflow.samplers import choose
-from mcflow.samplers.counts import cutoffs_of
 from mcflow.samplers.leave_one_out import leave_one_out
 
 CERTIFICATES = Path(__file__).parents[1] / "workflows" / "conjecture" / "certificates"
@@ -34,7 +34,8 @@ def exact():
     for name, blocks in EXACT.items():
         ours = best_time(partial(mcflow.exact_fdr, blocks), 2)
         groups, start = FactorBlocks(blocks=blocks).groups, time.perf_counter()
-        terms = leave_one_out(groups, cutoffs_of(rule, groups), 64, stream(0, "benchmark"))[0]
+        cutoffs = cutoffs_at(rule.procedure.steps, rule.alpha, groups.m, groups.law, groups.m)
+        terms = leave_one_out(groups, cutoffs, 64, stream(0, "benchmark"))[0]
         se = terms.reshape(64, -1).mean(axis=1).std(ddof=1) / 8 / rule.alpha
         theirs = (time.perf_counter() - start) * (se / 1e-6) ** 2
         print(f"exact, {name}: {ours:.3f} s; leave-one-out {theirs:,.0f} s; {theirs / ours:,.0f}x")

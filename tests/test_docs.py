@@ -1,5 +1,6 @@
 """The examples in the README and the manual run, and their links lead somewhere."""
 
+import ast
 import re
 import shlex
 import sys
@@ -72,3 +73,11 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("folder", ["benchmarks", "workflows"])
+def test_the_scripts_that_take_minutes_import_what_exists(folder):
+    trees = (ast.parse(path.read_text("utf-8")) for path in (ROOT / folder).rglob("*.py"))
+    for node in (node for tree in trees for node in ast.walk(tree)):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("mcflow"):
+            exec(ast.unparse(node), {})

@@ -162,6 +162,8 @@ def _censored(censor: Any, n: int) -> Bools:
 
 def _blanked(series: Floats) -> Bools:
     """Frames that a pipeline censored by writing zeros. Counts may be 0 everywhere by chance."""
+    if series.all():
+        return np.zeros(len(series), bool)
     values = np.nan_to_num(series)
     is_zero = ~values.any(axis=1) & ~np.isnan(series).all(axis=1)
     others = values[~is_zero][:, values.any(axis=0)]

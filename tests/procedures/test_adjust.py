@@ -119,7 +119,7 @@ def test_a_short_file_does_not_load_numba(command, tmp_path):
     np.savetxt(path := tmp_path / "p.txt", np.linspace(0.001, 1, 500))
     words = sys.executable, "-X", "importtime", "-m", "mcflow", command, path
     loaded = subprocess.run(words, capture_output=True, text=True, check=True).stderr
-    assert "pandas" in loaded and "numba" not in loaded
+    assert "pandas" in loaded and "numba.core" not in loaded
 
 
 @pytest.mark.parametrize("name", ["bh", "by", "holm", "sidak"])

@@ -117,7 +117,7 @@ def basis_of(confounds: Floats) -> Floats:
 
 def without(basis: Floats, series: Floats) -> Floats:
     centred = centre(series)
-    return centred - basis @ (basis.T @ centred)
+    return centred - basis @ (basis.T @ centred) if basis.size else centred
 
 
 def sizes_left(sizes: Floats, r: Floats, unknown: Unknown, is_white: bool) -> Floats:

@@ -37,6 +37,12 @@ class Prepared:
     unknown: Unknown
 
 
+def out_of_time(run: Run) -> Prepared:
+    """Rows that are independent have no spectrum to read."""
+    basis = basis_of(run.confounds)
+    return Prepared(without(basis, standardise(run.series)), basis, run.unknown)
+
+
 class Preparation:
     def __init__(self, run: Run) -> None:
         self._run, self._standard = run, standardise(run.series)
@@ -47,10 +53,8 @@ class Preparation:
             self._standard, run.frames
         )
 
-    def through(self, apply: Filter, is_in_time: bool = True) -> Prepared:
-        """By a filter that is given. Rows that are not in time have no spectrum to read."""
-        if not is_in_time:
-            return self._filtered(apply, basis_of(self._run.confounds), self._run.unknown)
+    def through(self, apply: Filter) -> Prepared:
+        """By a filter that is given."""
         return self._filtered(apply, *self._known(self._shapes()))
 
     def whitened(self, whiten: bool, partial: bool) -> Prepared:

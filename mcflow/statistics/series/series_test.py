@@ -19,7 +19,7 @@ from mcflow.statistics.pairwise.pair_test import PairTest
 from mcflow.statistics.series import wavelets
 from mcflow.statistics.series.cleaning import Run, Unknown, sizes_left
 from mcflow.statistics.series.effective_size import effective_sizes
-from mcflow.statistics.series.preparing import Preparation, Prepared
+from mcflow.statistics.series.preparing import Preparation, Prepared, out_of_time
 
 LEAST_ROWS = 8
 _RANK_TOLERANCE = 1e-4
@@ -82,9 +82,8 @@ class SeriesTest:
 
     def cleaned(self, run: Run) -> Prepared:
         """The rows less their confounds, and not whitened."""
-        prepared = Preparation(run).through(
-            self.rows, is_in_time=bool(self.wavelet_scale) or not self.independent
-        )
+        is_in_time = self.wavelet_scale or not self.independent
+        prepared = Preparation(run).through(self.rows) if is_in_time else out_of_time(run)
         share = min(1, 2 ** (1 - self.wavelet_scale / 2))  # of their cost, that one octave bears
         return replace(prepared, unknown=Unknown(*(share * count for count in prepared.unknown)))
 
