@@ -1,6 +1,7 @@
 """Variables of a cube as curves."""
 
 from collections.abc import Callable, Hashable, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from matplotlib.figure import Figure
 from mcflow.cube.naming import axis_name, in_spec_order
 from mcflow.cube.queries.exceeding import bound
 from mcflow.cube.queries.intervals import interval
-from mcflow.cube.queries.tables import estimates, metric_of, variable
+from mcflow.cube.queries.tables import beside, estimates, metric_of, variable
 from mcflow.cube.queries.wide import METHODS
 from mcflow.errors import InputError
 from mcflow.pi0.efficiency import variance_bound
@@ -141,8 +142,13 @@ def _logarithm(values: np.ndarray) -> np.ndarray:
 
 
 def _with_limits(cube: xr.Dataset, name: str, level: float) -> xr.Variable:
-    limits = interval(cube, name, level)
-    parts = cube[name], limits["lower"], limits["upper"]
+    value = cube[name]
+    if beside(cube, name, "replicates") is None:  # such as a mean over draws
+        reach = NormalDist().inv_cdf((1 + level) / 2) * variable(cube, f"{name}_se")
+        parts = value, value - reach, value + reach
+    else:
+        limits = interval(cube, name, level)
+        parts = value, limits["lower"], limits["upper"]
     return xr.Variable(("limit", *cube[name].dims), [part.to_numpy() for part in parts])
 
 

@@ -103,3 +103,14 @@ def test_a_table_too_large_is_refused():
     made = xr.Dataset({"x": (("a", "b"), np.zeros((1000, 1000)))})
     with pytest.raises(mcflow.InputError, match="select"):
         made.mcflow.latex("x")
+
+
+def test_a_single_cell(cube):
+    cell = cube.sel(rho=0, procedure="bh", alpha=0.1)
+    head, row, (note,) = cells_of(cell.mcflow.markdown())
+    assert (head, len(row)) == (["FDR", "power"], 2) and note.startswith("procedure = BH")
+
+
+def test_the_default_is_the_rate_that_is_controlled(run_sweep):
+    cube = run_sweep(spec(procedures=[{"name": "lehmann_romano", "k": 2}]))
+    assert cells_of(cube.mcflow.markdown())[0] == ["procedure", "k-FWER", "power"]

@@ -59,9 +59,8 @@ def wide(
     down = [axis for axis in down if axis != VARIABLE or len(names) > 1]
 
     grid = xr.DataArray(np.zeros([cube.sizes[axis] for axis in axes]), dims=axes)
-    texts = xr.DataArray(
-        [_texts(cube, name, grid, digits) for name in names], dims=[VARIABLE, *axes]
-    )
+    parts = [_texts(cube, name, grid, digits) for name in names]
+    texts = xr.DataArray(np.stack(parts), dims=[VARIABLE, *axes])
     rows = list(product(*(labels[axis] for axis in down)))
     heads = list(product(*(_heads(axis, labels[axis]) for axis in across)))
     cells = texts.transpose(*down, *across, ...).to_numpy().reshape(len(rows), -1).tolist()
@@ -75,10 +74,12 @@ def wide(
 
 def _usual_variables(cube: xr.Dataset) -> list[str]:
     """The error rates that the procedures control, and their power."""
+    if "unknown" in cube.attrs:  # from `solve`
+        return ["value", "lower", "upper"]
     if "fdr" not in cube or "power" not in cube or "procedure" not in cube.coords:
         return list(map(str, [*groups(cube), cube.data_vars][0]))
-    controlled = {rate for rate, *at in by_rate(cube) if not at}
-    rates = [str(name) for name in cube.data_vars if name in controlled] or ["fwer"]
+    controlled = {rate for rate, *_ in by_rate(cube)}
+    rates = [str(name) for name in cube.data_vars if name in controlled]
     return [*rates, *["power"] * bool(cube["power"].count())]
 
 
