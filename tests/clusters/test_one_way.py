@@ -18,6 +18,8 @@ from mcflow.runner import subjects
 from tests.clusters.test_deployments import LOOPBACK
 from tests.helpers import MCFLOW, cli, saved, spec, wait_until
 
+pytestmark = pytest.mark.slow
+
 EXACT = spec(
     {"covariance": "equicorrelated", "effect": np.linspace(1, 3, 20).tolist()}, procedures="bh"
 )

@@ -21,6 +21,8 @@ from mcflow.models.random_blocks import random_groups
 from mcflow.models.within import Within
 from tests.helpers import cli
 
+pytestmark = pytest.mark.slow
+
 SIGMA = np.array([[1, 0.9, -0.5], [0.9, 1, -0.7], [-0.5, -0.7, 1]])
 
 

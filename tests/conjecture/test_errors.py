@@ -14,6 +14,8 @@ from mcflow.metrics.sums import estimate
 from mcflow.procedures import build
 from mcflow.sweep.simulate import Work, simulate
 
+pytestmark = pytest.mark.slow
+
 HARD = {
     "pure": [(100, 0, 1), (1, 3.93, 1)],
     "nearly pure": [(20, 0, 0.999), (2, 3, -0.999)],

@@ -34,6 +34,7 @@ def assert_agrees(rates, cell):
 
 @pytest.mark.parametrize("sided", ["one", "two"])
 @pytest.mark.parametrize("kind", BLOCKS)
+@pytest.mark.slow
 def test_step_downs_and_two_stages_agree_with_plain_simulation(kind, sided, client):
     names = ["holm", "gbs", "benjamini_liu", "bky", "tsbh", "storey", "bh_oracle", "dunnett"]
     cube = simulated(BLOCKS[kind], names, client, sided=sided)

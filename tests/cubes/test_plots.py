@@ -171,4 +171,4 @@ def test_a_mean_over_draws_has_its_band(run_sweep):
     mean = run_sweep(spec({"covariance": "lkj", "rho": None, "draws": 3, "effect": [2, 3]}))
     mean = mean.mcflow.over_draws(procedure="bh", alpha=0.1)
     top = drawn(mean.mcflow.plot, "power")[0].collections[0].get_paths()[0].vertices[:, 1].max()
-    assert top == pytest.approx((mean.power + 1.96 * mean.power_se).max(), rel=1e-4)
+    assert top == pytest.approx(float((mean.power + 1.96 * mean.power_se).max()), rel=1e-4)

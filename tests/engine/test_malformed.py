@@ -98,6 +98,7 @@ def store(tmp_path_factory, client):
 
 @fuzzed
 @given(st.booleans(), st.randoms(use_true_random=True))
+@pytest.mark.slow
 def test_manifests(store, by_byte, random):
     shutil.copytree(store, "cube", dirs_exist_ok=True)
     if by_byte:

@@ -16,6 +16,8 @@ from mcflow.clusters import Local
 from tests.helpers import assert_same_numbers, assert_within, cli, contents
 from tests.plugins.conftest import Lab
 
+pytestmark = pytest.mark.slow
+
 PLAIN = "def f(p, alpha):\n    return p <= 1.0 * alpha / p.shape[1]\n"
 CUT = "    return p <= {} * alpha / p.shape[1]\n"
 HELPERS = "K = 1.0\ndef h():\n    return K\n"

@@ -63,6 +63,7 @@ ENTRIES = [
 
 
 @pytest.mark.parametrize("conditions", sorted({build(entry).guarantee.under for entry in ENTRIES}))
+@pytest.mark.slow
 def test_every_procedure_holds_its_rate(conditions, client):
     entries = [entry for entry in ENTRIES if build(entry).guarantee.under == conditions]
     replicates = 2000 if "large samples" in conditions else 20_000

@@ -176,6 +176,7 @@ def chance_of_any(sigma, cutoff, sided="two"):
 
 @pytest.mark.parametrize("keys", FAMILIES, ids=lambda keys: keys["covariance"])
 @pytest.mark.parametrize("sided", ["one", "two"])
+@pytest.mark.slow
 def test_the_oracle_spends_nearly_all_of_alpha(keys, sided):
     root = Gaussian(m=6, **keys).root
     spent = chance_of_any(root.matrix(), cutoffs("maxt_oracle", root, sided=sided)[0], sided)

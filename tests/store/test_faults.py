@@ -60,6 +60,7 @@ def test_a_damaged_view_says_so_and_is_repaired(key, damage, tmp_path, client):
     assert_same_numbers(mcflow.run(SPEC, tmp_path, client), clean)
 
 
+@pytest.mark.slow
 def test_the_disk_may_fill_at_any_write_of_an_extension(tmp_path, client, run_sweep, monkeypatch):
     """Each try gets a little further, so this also crashes at every stage of the commit."""
     before, after = mcflow.run(SPEC, tmp_path, client), run_sweep(GROWN)

@@ -128,6 +128,7 @@ def test_a_python_object_carries_on(take, client):
 
 
 @pytest.mark.parametrize("name", ["metrics.zarr", "probe"])
+@pytest.mark.slow
 def test_a_migration_may_die_at_any_write(take, client, monkeypatch, name):
     store, fsync, room, deaths = take(name), os.fsync, [0], 0
     old, variable = mcflow.open(store).load(), "ratio" if name == "probe" else "fdx"

@@ -19,9 +19,8 @@ def test_the_driver_may_be_killed_at_any_moment(tmp_path):
     assert survive_kills(9, tmp_path)[0] == {"run or extension": 3, "migration": 3, "probe": 3}
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_saves_the_work_and_exits_cleanly(number, tmp_path, run_sweep, client):
     store, keys = tmp_path / "cube", spec({"m": 1000}, procedures="bh")
     path = saved(keys, tmp_path / "spec.toml")
