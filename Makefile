@@ -17,7 +17,7 @@ test: .venv/with-test
 test-slow: .venv/with-test
 	$(PYTEST) -m slow
 
-lint: .venv/with-test
+lint: .venv/with-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -33,7 +33,7 @@ test-cluster: .venv/with-test-cluster
 	unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && \
 		exec $(BIN)/pytest -q -m cluster tests/clusters'
 
-test-notebooks: .venv/with-test
+test-notebooks: .venv/with-notebooks
 	PATH=$(CURDIR)/$(BIN):$$PATH pytest -q -n 2 -m notebooks tests/test_notebooks.py
 
 test-kills: .venv/with-test
@@ -45,7 +45,7 @@ test-versions:
 test-long: .venv/with-test
 	$(BIN)/python -m tests.long
 
-notebooks: .venv/with-test
+notebooks: .venv/with-notebooks
 	PATH=$(CURDIR)/$(BIN):$$PATH jupyter-execute --inplace notebooks/*.ipynb
 	$(BIN)/python -m docs.pictures
 
