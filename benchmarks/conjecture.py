@@ -1,4 +1,4 @@
-"""The conjecture laboratory on one core: `python -m benchmarks.conjecture [section ...]`."""
+"""Audits and exact values on one core: `python -m benchmarks.conjecture [section ...]`."""
 
 import time
 from dataclasses import replace
