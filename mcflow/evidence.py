@@ -112,9 +112,7 @@ class Evidence:
 
     @classmethod
     def from_p_values(cls, p: Floats) -> "Evidence":
-        evidence = cls(-p, NegatedP())
-        evidence.p = p.copy()
-        return evidence
+        return cls(-p, NegatedP())
 
     def own(self, name: str) -> Floats:
         """`p` or `statistics`, as an array that the caller may write to."""

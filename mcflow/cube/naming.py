@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from mcflow.cube.opening import MERGED
 from mcflow.errors import InputError
 from mcflow.inputs.record import as_list
 from mcflow.pi0.names import ESTIMATORS
@@ -105,7 +106,7 @@ def _is_plugin(label: Any, identities: Mapping[str, Any]) -> bool:
 
 def about(cube: xr.Dataset) -> dict[str, Any]:
     """What the cube records of its making, as far as it still has it."""
-    return json.loads(cube.attrs.get("mcflow_merged") or cube.attrs.get("mcflow") or "{}")
+    return json.loads(cube.attrs.get(MERGED) or cube.attrs.get("mcflow") or "{}")
 
 
 def listed_order(recorded: Mapping[str, Any]) -> dict[str, list[str]]:

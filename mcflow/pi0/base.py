@@ -36,14 +36,18 @@ class PValues:
         if key not in self._counts:
             counts = self._counts[key] = np.zeros((len(self.values), cuts.size + 1), np.int64)
             if cuts.size == 1:
-                # NumPy counts a whole array several times faster than along an axis.
-                axis = 1 if self.n < _LONG else None
-                rows = [self.values] if axis else self.values
-                counts[:, 1] = np.ravel([np.count_nonzero(row > cuts[0], axis) for row in rows])
+                counts[:, 1] = _count_above(self.values, cuts[0])
                 counts[:, 0] = self.n - counts[:, 1]
             else:
                 _count_bins(self.values, np.concatenate(([-np.inf], cuts, [np.inf])), counts)
         return self._counts[key]
+
+
+def _count_above(p: Floats, cut: float) -> Ints:
+    """NumPy counts a whole array several times faster than along an axis."""
+    if p.shape[1] < _LONG:
+        return np.count_nonzero(p > cut, axis=1)
+    return np.array([np.count_nonzero(row > cut) for row in p])
 
 
 @light_kernel

@@ -14,6 +14,7 @@ from mcflow.cube.opening import is_graph
 from mcflow.cube.queries.exceeding import by_rate
 from mcflow.cube.queries.tables import beside, groups, metric_of, variable
 from mcflow.errors import InputError, unknown
+from mcflow.inputs.record import as_list
 
 VARIABLE = "variable"
 """The axis along which the variables lie."""
@@ -49,7 +50,8 @@ def wide(
     axes = list(dict.fromkeys(str(axis) for name in names for axis in variable(cube, name).dims))
     if {*METHODS} <= {*axes}:
         raise InputError("procedures and estimators need a table each")
-    if (count := len(names) * math.prod(cube.sizes[axis] for axis in axes)) > MOST_CELLS:
+    sizes = {axis: cube.sizes[axis] for axis in axes}
+    if (count := len(names) * math.prod(sizes.values())) > MOST_CELLS:
         raise InputError(f"that is {count:,} numbers, and a table has up to {MOST_CELLS:,}; select")
     labels = {axis: names_along(cube, axis) for axis in axes}
     labels[VARIABLE] = [metric_of(cube, name).title or name for name in names]
@@ -58,8 +60,7 @@ def wide(
     down = [axis for axis in (VARIABLE, *axes) if axis not in (*across, *fixed)]
     down = [axis for axis in down if axis != VARIABLE or len(names) > 1]
 
-    grid = xr.DataArray(np.zeros([cube.sizes[axis] for axis in axes]), dims=axes)
-    parts = [_texts(cube, name, grid, digits) for name in names]
+    parts = [_texts(cube, name, sizes, digits) for name in names]
     texts = xr.DataArray(np.stack(parts), dims=[VARIABLE, *axes])
     rows = list(product(*(labels[axis] for axis in down)))
     heads = list(product(*(_heads(axis, labels[axis]) for axis in across)))
@@ -85,7 +86,7 @@ def _usual_variables(cube: xr.Dataset) -> list[str]:
 
 def _across(labels: dict[str, list[str]], columns: str | Sequence[str] | None) -> list[str]:
     if columns is not None and len(columns):
-        across = [columns] if isinstance(columns, str) else list(dict.fromkeys(columns))
+        across = list(dict.fromkeys(as_list(columns)))
         for axis in (axis for axis in across if axis not in labels):
             raise unknown("axis", axis, labels)
         return across
@@ -102,9 +103,9 @@ def _heads(axis: str, labels: list[str]) -> list[str]:
     return labels if is_plain else [f"{axis_name(axis)} = {label}" for label in labels]
 
 
-def _texts(cube: xr.Dataset, name: str, grid: xr.DataArray, digits: int | None) -> np.ndarray:
+def _texts(cube: xr.Dataset, name: str, sizes: dict[str, int], digits: int | None) -> np.ndarray:
     def spread(values: xr.DataArray) -> Floats:
-        return values.variable.set_dims(dict(grid.sizes)).to_numpy().astype(float).ravel()
+        return values.variable.set_dims(sizes).to_numpy().astype(float).ravel()
 
     values = spread(cube[name])
     errors = spread(cube.get(f"{name}_se", xr.DataArray(np.nan)))
@@ -121,7 +122,7 @@ def _texts(cube: xr.Dataset, name: str, grid: xr.DataArray, digits: int | None) 
         places = int(max(usual or 0, own) if digits is None else digits)
         return f"{value:z.{places}f}" + f" ({error:.{places}f})" * (not np.isnan(error))
 
-    return np.array(list(map(text, values, errors, needed)), object).reshape(grid.shape)
+    return np.array(list(map(text, values, errors, needed)), object).reshape([*sizes.values()])
 
 
 def _remarks(cube: xr.Dataset, names: Sequence[str]) -> list[str]:
